@@ -1,0 +1,3 @@
+//! The `permadiff` command.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! One call that makes a kube-rs operator's writes converge.

@@ -1,0 +1,1 @@
+//! Finds and classifies update loops in Kubernetes writes and logs.

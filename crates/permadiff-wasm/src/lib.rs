@@ -1,0 +1,1 @@
+//! The permadiff engine as a WebAssembly module for the Go package.

@@ -1,0 +1,1 @@
+//! Compares Kubernetes objects by meaning and plans writes that converge.
