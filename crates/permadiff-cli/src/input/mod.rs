@@ -1,0 +1,74 @@
+//! Reads Kubernetes objects from files, folders and standard input.
+
+mod manifest;
+mod object;
+mod pair;
+mod text;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+use manifest::{Chosen, Collector};
+pub use object::{Id, Object};
+pub use pair::Index;
+pub use text::{display_name, read_text};
+use walkdir::{DirEntry, WalkDir};
+
+/// Reads every object at `paths`, in order. `-` is standard input.
+pub fn read(paths: &[PathBuf]) -> Result<Vec<Object>> {
+    let mut collector = Collector::default();
+    for path in paths {
+        let (files, chosen) = if path.is_dir() {
+            (manifests_in(path)?, Chosen::ByFolder)
+        } else {
+            (vec![path.clone()], Chosen::ByName)
+        };
+        for file in files {
+            collector.read(&display_name(&file), &read_text(&file)?, chosen)?;
+        }
+    }
+    Ok(collector.objects)
+}
+
+/// Like [`read`], for the desired side, where finding nothing is a mistake.
+pub fn read_some(paths: &[PathBuf]) -> Result<Vec<Object>> {
+    let objects = read(paths)?;
+    if objects.is_empty() {
+        bail!("{}: found no Kubernetes objects", display_names(paths));
+    }
+    Ok(objects)
+}
+
+/// How messages name the files of one flag.
+pub fn display_names(paths: &[PathBuf]) -> String {
+    paths.iter().map(|path| display_name(path)).collect::<Vec<_>>().join(", ")
+}
+
+/// The YAML and JSON files at any depth of a folder, by name, without hidden ones.
+fn manifests_in(folder: &Path) -> Result<Vec<PathBuf>> {
+    let is_visible = |entry: &DirEntry| {
+        entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
+    };
+    let mut files = Vec::new();
+    for entry in WalkDir::new(folder)
+        .follow_links(true)
+        .sort_by_file_name()
+        .into_iter()
+        .filter_entry(is_visible)
+    {
+        let entry = entry?;
+        if entry.file_name() == "Chart.yaml" {
+            bail!(
+                "{}: this is a Helm chart; pipe `helm template` into `-f -`",
+                entry.path().display()
+            );
+        }
+        let extension = entry.path().extension().unwrap_or_default();
+        if entry.file_type().is_file()
+            && ["yaml", "yml", "json"].iter().any(|known| extension.eq_ignore_ascii_case(known))
+        {
+            files.push(entry.into_path());
+        }
+    }
+    Ok(files)
+}

@@ -1,0 +1,160 @@
+//! One Kubernetes object from a file.
+
+use std::fmt;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use serde_json::Value;
+
+/// An object with its identity and place.
+///
+/// It is kept as JSON text, which takes a tenth of the memory of a parsed value.
+#[derive(Clone)]
+pub struct Object {
+    pub id: Id,
+    pub origin: Origin,
+    json: Box<str>,
+}
+
+/// What names an object.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Id {
+    pub api_version: String,
+    pub kind: String,
+    pub namespace: Option<String>,
+    pub name: String,
+}
+
+/// Where an object starts. It displays as `file:line`.
+#[derive(Clone, Debug)]
+pub struct Origin {
+    pub file: Arc<str>,
+    pub line: usize,
+}
+
+/// A fault in an object's identity: a JSON pointer and the cause.
+pub(super) type Fault = (&'static str, String);
+
+impl Object {
+    pub(super) fn new(value: &Value, origin: Origin) -> Result<Self, Fault> {
+        Ok(Self { id: Id::of(value)?, origin, json: value.to_string().into() })
+    }
+
+    /// The content, in the namespace that `id` now names.
+    pub fn value(&self) -> Result<Value> {
+        let mut value: Value =
+            serde_json::from_str(&self.json).with_context(|| self.to_string())?;
+        if let Some(metadata) = value.get_mut("metadata").and_then(Value::as_object_mut) {
+            match &self.id.namespace {
+                Some(namespace) => {
+                    metadata.insert("namespace".to_owned(), namespace.as_str().into())
+                }
+                None => metadata.remove("namespace"),
+            };
+        }
+        Ok(value)
+    }
+
+    pub(super) fn size(&self) -> usize {
+        self.json.len()
+    }
+
+    pub(super) fn has_content_of(&self, other: &Self) -> bool {
+        self.json == other.json
+    }
+}
+
+impl Id {
+    fn of(object: &Value) -> Result<Self, Fault> {
+        if !object.is_object() {
+            return Err((
+                "",
+                "expected a Kubernetes object, with apiVersion, kind and metadata".to_owned(),
+            ));
+        }
+        let kind = required(object, "/kind", "the object")?;
+        let api_version = required(object, "/apiVersion", &format!("the {kind}"))?;
+        if object.pointer("/metadata/generateName").is_some()
+            && text(object, "/metadata/name")?.is_none()
+        {
+            return Err((
+                "/metadata/generateName",
+                format!(
+                    "the {kind} has a generateName but no name, so no live object can match it"
+                ),
+            ));
+        }
+        let name = required(object, "/metadata/name", &format!("the {kind}"))?;
+        Ok(Self { api_version, kind, namespace: text(object, "/metadata/namespace")?, name })
+    }
+
+    pub fn is_crd(&self) -> bool {
+        self.kind == "CustomResourceDefinition" && self.group() == "apiextensions.k8s.io"
+    }
+
+    /// The API group; empty for the core group.
+    pub fn group(&self) -> &str {
+        self.api_version.split_once('/').map_or("", |(group, _)| group)
+    }
+}
+
+fn required(object: &Value, pointer: &'static str, subject: &str) -> Result<String, Fault> {
+    text(object, pointer)?.ok_or_else(|| {
+        let hint = misspelling(object, pointer)
+            .map(|(typed, key)| format!("; is {typed:?} meant to be {key:?}?"));
+        (pointer, format!("{subject} has no {}{}", dotted(pointer), hint.unwrap_or_default()))
+    })
+}
+
+fn text(object: &Value, pointer: &'static str) -> Result<Option<String>, Fault> {
+    match object.pointer(pointer) {
+        None | Some(Value::Null) => Ok(None),
+        Some(Value::String(text)) => Ok(Some(text.clone()).filter(|text| !text.is_empty())),
+        Some(Value::Bool(_) | Value::Number(_)) => Err((
+            pointer,
+            format!("{} is read as a number or boolean; put it in quotes", dotted(pointer)),
+        )),
+        Some(_) => Err((pointer, format!("{} must be a string", dotted(pointer)))),
+    }
+}
+
+/// A key that stands where the pointer breaks off and looks like the missing one, and that one.
+fn misspelling<'a>(mut value: &'a Value, pointer: &'static str) -> Option<(&'a str, &'static str)> {
+    for key in pointer.split('/').skip(1) {
+        let Some(child) = value.get(key) else {
+            let is_near = |typed: &&String| {
+                typed.len() < 20
+                    && strsim::osa_distance(&typed.to_lowercase(), &key.to_lowercase()) <= 1
+            };
+            return Some((value.as_object()?.keys().find(is_near)?, key));
+        };
+        value = child;
+    }
+    None
+}
+
+fn dotted(pointer: &str) -> String {
+    pointer[1..].replace('/', ".")
+}
+
+impl fmt::Display for Id {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.namespace {
+            Some(namespace) => write!(f, "{} {namespace}/{}", self.kind, self.name),
+            None => write!(f, "{} {}", self.kind, self.name),
+        }
+    }
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.file, self.line)
+    }
+}
+
+/// How a message about the object begins.
+impl fmt::Display for Object {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.origin, self.id)
+    }
+}

@@ -1,0 +1,34 @@
+//! Output for people and for programs.
+
+pub mod escape;
+
+use std::fmt::Display;
+use std::io::Write;
+
+use anstyle::{AnsiColor, Style};
+
+/// The values of `-o` that every command has.
+#[derive(clap::ValueEnum, Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Format {
+    #[default]
+    Text,
+    Json,
+    Markdown,
+}
+
+/// Writes an error and its causes to standard error.
+pub fn error(error: &anyhow::Error) {
+    diagnostic("error", AnsiColor::Red.on_default().bold(), &format!("{error:#}"));
+}
+
+/// Writes a warning to standard error.
+pub fn warning(message: impl Display) {
+    diagnostic("warning", AnsiColor::Yellow.on_default().bold(), &message.to_string());
+}
+
+fn diagnostic(label: &str, style: Style, message: &str) {
+    // Later lines are indented, so that quoted text cannot pass for a message of its own.
+    let lines: Vec<_> = message.lines().map(escape::terminal).collect();
+    // With standard error closed, there is nowhere left to report to.
+    let _ = writeln!(anstream::stderr(), "{style}{label}:{style:#} {}", lines.join("\n  "));
+}
