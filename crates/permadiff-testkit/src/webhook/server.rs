@@ -30,6 +30,7 @@ pub(super) fn serve(behaviour: Behaviour) -> Value {
     let identity = rcgen::generate_simple_self_signed([Ipv4Addr::LOCALHOST.to_string()])
         .expect("a certificate");
     let key = PrivatePkcs8KeyDer::from(identity.signing_key.serialize_der());
+    #[allow(deprecated, reason = "ring lacks post-quantum ciphers, which a test on loopback can do without")]
     let config = ServerConfig::builder_with_provider(Arc::new(ring::default_provider()))
         .with_safe_default_protocol_versions()
         .expect("TLS versions")
