@@ -1,0 +1,171 @@
+//! Fields that an update can change only sometimes, named by `immutable=@`.
+//!
+//! Each function says whether the server refuses or ignores the attempt.
+
+use serde_json::Value;
+
+use super::conditions::{has_cluster_ip, has_health_check_port, is_load_balancer};
+use super::{is_filled, items, text};
+use crate::quantity::Quantity;
+use crate::schema::field::{Attempt, Restriction};
+
+pub(in crate::schema) fn restriction(name: &str) -> Option<Restriction> {
+    Some(match name {
+        "once_set" => |change| change.live.is_some_and(is_filled),
+        "sealed" => |change| change.live_root["immutable"] == true,
+        "established" => established,
+        "pod_spec" => pod_spec,
+        "pod_cidr" => |change| is_filled(&change.live_root["spec"]["podCIDR"]),
+        "job_template" => job_template,
+        "job_completions" => job_completions,
+
+        "claim_spec" => claim_spec,
+        "storage_class_annotation" => storage_class_annotation,
+        "volume_spec" => volume_spec,
+
+        "cluster_ip" => |change| both(change, has_cluster_ip),
+        "primary_cluster_ip" => {
+            |change| both(change, has_cluster_ip) && first_differs(change, "clusterIPs")
+        }
+        "primary_ip_family" => {
+            |change| both(change, has_address) && first_differs(change, "ipFamilies")
+        }
+        // Left out of an update, the policy keeps its old value.
+        "ip_family_policy" => |change| both(change, has_cluster_ip) && change.desired.is_none(),
+        "health_check_port" => |change| both(change, has_health_check_port),
+        "load_balancer_class" => |change| both(change, is_load_balancer),
+        "service_cidrs" => service_cidrs,
+        _ => return None,
+    })
+}
+
+/// The desired and the live spec.
+fn specs<'a>(change: &Attempt<'a>) -> (&'a Value, &'a Value) {
+    (&change.desired_root["spec"], &change.live_root["spec"])
+}
+
+fn both(change: &Attempt, holds: fn(&Value) -> bool) -> bool {
+    let (desired, live) = specs(change);
+    holds(desired) && holds(live)
+}
+
+fn has_address(service: &Value) -> bool {
+    has_cluster_ip(service) && service["clusterIP"] != "None"
+}
+
+fn first_differs(change: &Attempt, list: &str) -> bool {
+    let (desired, live) = specs(change);
+    is_filled(&desired[list]) && desired[list][0] != live[list][0]
+}
+
+/// A second family may be added; nothing else may change.
+fn service_cidrs(change: &Attempt) -> bool {
+    let (desired, live) = specs(change);
+    !items(&desired["cidrs"]).starts_with(items(&live["cidrs"]))
+}
+
+/// A live object saved without its status is taken to be established, as nearly all are.
+fn established(change: &Attempt) -> bool {
+    let status = &change.live_root["status"];
+    let is_established =
+        |condition: &Value| condition["type"] == "Established" && condition["status"] == "True";
+    status.is_null() || items(&status["conditions"]).iter().any(is_established)
+}
+
+fn pod_spec(change: &Attempt) -> bool {
+    let (_, live) = specs(change);
+    let gated = is_filled(&live["schedulingGates"]);
+    let allowed = match change.below {
+        ["containers" | "initContainers", "image"] | ["tolerations", "tolerationSeconds"] => true,
+        ["tolerations"] => change.live.is_none(),
+        ["schedulingGates"] => change.desired.is_none(),
+        ["activeDeadlineSeconds"] => {
+            let seconds = |side: Option<&Value>| side.and_then(Value::as_i64).unwrap_or(i64::MAX);
+            seconds(change.desired) <= seconds(change.live)
+        }
+        ["nodeSelector", ..] => gated && change.live.is_none(),
+        ["affinity", "nodeAffinity", below @ ..] => gated && narrows_nodes(change, below),
+        _ => false,
+    };
+    !allowed
+}
+
+/// While a pod is gated, its required node terms may be set once, and then only gain expressions.
+fn narrows_nodes(change: &Attempt, below: &[&str]) -> bool {
+    const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
+    let (_, live) = specs(change);
+    match below {
+        _ if live["affinity"]["nodeAffinity"][REQUIRED].is_null() => true,
+        [REQUIRED, "nodeSelectorTerms", "matchExpressions" | "matchFields"] => {
+            change.live.is_none()
+        }
+        [] | [REQUIRED, ..] => false,
+        _ => true,
+    }
+}
+
+/// Where its pods go may change until a suspended job first starts.
+fn job_template(change: &Attempt) -> bool {
+    let waiting = change.live_root["spec"]["suspend"] == true
+        && change.live_root["status"]["startTime"].is_null();
+    let places_pods = matches!(
+        change.below,
+        ["metadata", "annotations" | "labels", ..]
+            | ["spec", "nodeSelector" | "schedulingGates" | "tolerations", ..]
+            | ["spec", "affinity", "nodeAffinity", ..]
+    );
+    !(waiting && places_pods)
+}
+
+/// An indexed job may change its completions together with its parallelism.
+fn job_completions(change: &Attempt) -> bool {
+    let (desired, live) = specs(change);
+    let parallelism = desired["parallelism"].as_i64().unwrap_or(1);
+    live["completionMode"] != "Indexed"
+        || desired["completions"].as_i64().unwrap_or(1) != parallelism
+}
+
+fn claim_spec(change: &Attempt) -> bool {
+    let (_, live) = specs(change);
+    let status = &change.live_root["status"];
+    // A claim saved without its status is bound if it names its volume.
+    let bound = status["phase"] == "Bound" || (status.is_null() && is_filled(&live["volumeName"]));
+    let allowed = match change.below {
+        ["volumeName"] => !is_filled(&live["volumeName"]),
+        ["storageClassName"] => live["storageClassName"].is_null(),
+        ["resources", "requests", "storage"] => {
+            let size = |value: Option<&Value>| value.and_then(Quantity::from_json);
+            // A request may shrink again while it stays above what the volume holds.
+            let floor =
+                size(status["capacity"].get("storage")).into_iter().chain(size(change.live)).min();
+            bound && size(change.desired) > floor
+        }
+        ["volumeAttributesClassName"] => {
+            let clears = !change.desired.is_some_and(is_filled);
+            bound && !(clears && is_filled(&status["currentVolumeAttributesClassName"]))
+        }
+        _ => false,
+    };
+    !allowed
+}
+
+fn storage_class_annotation(change: &Attempt) -> bool {
+    let (desired, _) = specs(change);
+    let moved_to_field =
+        change.desired.is_none() && change.live == Some(&desired["storageClassName"]);
+    change.below == ["volume.beta.kubernetes.io/storage-class"] && !moved_to_field
+}
+
+fn volume_spec(change: &Attempt) -> bool {
+    let (_, live) = specs(change);
+    match change.below {
+        ["accessModes" | "capacity" | "claimRef" | "mountOptions", ..]
+        | ["persistentVolumeReclaimPolicy" | "storageClassName"] => false,
+        ["nodeAffinity", ..] => live["nodeAffinity"].is_object(),
+        ["csi", "controllerExpandSecretRef", ..] => {
+            live["csi"]["controllerExpandSecretRef"].is_object()
+        }
+        ["volumeAttributesClassName"] => change.desired.map_or("", text).is_empty(),
+        _ => true,
+    }
+}

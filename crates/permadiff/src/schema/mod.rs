@@ -1,0 +1,23 @@
+//! What is known about Kubernetes types. The walker asks this module and knows no kind itself.
+//!
+//! Built-in types come from two files under `data/`: `types.txt`, generated from a server's
+//! OpenAPI, and `knowledge.txt`, which adds what OpenAPI lacks. Custom resources get the same
+//! [`Shape`]s from their CRD, or from the look of their values.
+
+mod builtin;
+mod crd;
+mod field;
+mod functions;
+mod profiles;
+mod recognise;
+mod shape;
+mod table;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use builtin::{builtin, is_namespaced, named, type_names, unknown_kind};
+pub(crate) use crd::Crd;
+pub(crate) use field::{Attempt, Field, Scope, Supplied};
+pub(crate) use profiles::{PROFILES, Profile};
+pub(crate) use recognise::recognise;
+pub(crate) use shape::{ANY, List, Object, ObjectRef, Order, Shape};

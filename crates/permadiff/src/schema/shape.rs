@@ -1,0 +1,147 @@
+//! The structure of a value.
+
+use std::fmt;
+use std::sync::{Arc, OnceLock};
+
+use super::builtin::Recipe;
+use super::field::Field;
+
+/// What kind of value stands at a place, and so how it is compared.
+#[derive(Clone, Debug)]
+pub(crate) enum Shape {
+    /// Nothing is known.
+    Any,
+    Bool,
+    Number,
+    String,
+    /// Base64 text.
+    Bytes,
+    IntOrString,
+    Quantity,
+    /// A quantity in a resource list, which the server rounds up to a thousandth.
+    MilliQuantity,
+    Time,
+    Object(ObjectRef),
+    Map(Arc<Shape>),
+    List(Arc<List>),
+}
+
+pub(crate) static ANY: Shape = Shape::Any;
+
+impl Shape {
+    /// The shape of a field, if this is a struct that has it.
+    pub(super) fn child(&self, name: &str) -> Option<&Shape> {
+        match self {
+            Self::Object(object) => object.get().field(name).map(Field::shape),
+            _ => None,
+        }
+    }
+
+    /// What is left after stepping through any lists and maps.
+    pub(super) fn innermost_mut(&mut self) -> &mut Shape {
+        match self {
+            Self::List(list) => Arc::make_mut(list).item.innermost_mut(),
+            Self::Map(value) => Arc::make_mut(value).innermost_mut(),
+            other => other,
+        }
+    }
+
+    /// The list that this is, or that this map holds.
+    pub(super) fn list_mut(&mut self) -> Option<&mut List> {
+        match self {
+            Self::List(list) => Some(Arc::make_mut(list)),
+            Self::Map(value) => Arc::make_mut(value).list_mut(),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct List {
+    pub item: Shape,
+    pub order: Order,
+    /// The fields, possibly dotted, that identify an item. Two items may share a key.
+    pub keys: Vec<String>,
+    /// The fields that pair an edited item with its old self when keys or content differ.
+    pub hint: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Order {
+    Ordered,
+    Unordered,
+    /// Order counts only between variables that repeat or refer to each other.
+    References,
+}
+
+/// A struct type. Built-in ones are parsed on first use, which also lets a type hold itself.
+#[derive(Clone)]
+pub(crate) struct ObjectRef(Arc<Source>);
+
+enum Source {
+    Ready(Object),
+    Lazy(Recipe, OnceLock<Object>),
+}
+
+impl ObjectRef {
+    pub(super) fn ready(object: Object) -> Self {
+        Self(Arc::new(Source::Ready(object)))
+    }
+
+    pub(super) fn lazy(recipe: Recipe) -> Self {
+        Self(Arc::new(Source::Lazy(recipe, OnceLock::new())))
+    }
+
+    pub(crate) fn get(&self) -> &Object {
+        match &*self.0 {
+            Source::Ready(object) => object,
+            Source::Lazy(recipe, object) => object.get_or_init(|| recipe.build()),
+        }
+    }
+
+    pub(super) fn recipe(&self) -> Option<&Recipe> {
+        match &*self.0 {
+            Source::Ready(_) => None,
+            Source::Lazy(recipe, _) => Some(recipe),
+        }
+    }
+}
+
+impl fmt::Debug for ObjectRef {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.recipe().map_or("custom", Recipe::type_name))
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Object {
+    /// Sorted by [`lookup_key`].
+    fields: Vec<Field>,
+    empty_means_absent: bool,
+}
+
+/// Length comes first, so that most steps of a search compare no text.
+fn lookup_key(name: &str) -> (usize, &str) {
+    (name.len(), name)
+}
+
+impl Object {
+    pub(super) fn new(mut fields: Vec<Field>, empty_means_absent: bool) -> Self {
+        fields.sort_by(|a, b| lookup_key(a.name()).cmp(&lookup_key(b.name())));
+        Self { fields, empty_means_absent }
+    }
+
+    pub(crate) fn field(&self, name: &str) -> Option<&Field> {
+        let found = self.fields.binary_search_by(|f| lookup_key(f.name()).cmp(&lookup_key(name)));
+        found.ok().map(|index| &self.fields[index])
+    }
+
+    pub(crate) fn fields(&self) -> impl Iterator<Item = &Field> {
+        self.fields.iter()
+    }
+
+    /// Whether `{}` means nothing even behind a pointer, as with an affinity but not a selector.
+    pub(crate) fn empty_means_absent(&self) -> bool {
+        self.empty_means_absent
+    }
+}
