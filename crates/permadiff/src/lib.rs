@@ -1,1 +1,76 @@
-//! Compares Kubernetes objects by meaning and plans writes that converge.
+//! Compares Kubernetes objects by meaning, and plans writes that converge.
+//!
+//! The live object never equals the one that an operator built: the server adds defaults, webhooks
+//! add and round values, and lists come out of maps in any order. permadiff names each real
+//! difference, removals included, and gives a reason for each one that it ignores.
+//!
+//! ```
+//! use k8s_openapi::api::apps::v1::StatefulSet;
+//! use permadiff::Verdict;
+//! use serde_json::json;
+//!
+//! let database = |memory: &str| -> StatefulSet {
+//!     let container = json!({"name": "pg", "resources": {"limits": {"memory": memory}}});
+//!     let spec = json!({"replicas": 3, "selector": {}, "template": {"spec": {"containers": [container]}}});
+//!     serde_json::from_value(json!({"metadata": {"name": "db"}, "spec": spec})).unwrap()
+//! };
+//! let live = database("512Mi");
+//!
+//! assert_eq!(permadiff::compare(&database("0.5Gi"), &live)?.verdict(), Verdict::InSync);
+//!
+//! let report = permadiff::compare(&database("1Gi"), &live)?;
+//! assert!(report.to_string().starts_with("StatefulSet db: roll (restarts 3 pods)"));
+//! # Ok::<(), permadiff::Error>(())
+//! ```
+//!
+//! - [`compare`] and [`Comparer`] give a [`Report`].
+//! - [`Comparer::plan`] gives a [`Plan`]: the smallest patch, or the merged object.
+//! - [`Rules`] cover what only you can know, such as a webhook that rewrites images.
+//!
+//! The crate does no I/O, reads no clock and needs no runtime.
+
+mod analysis;
+mod compare;
+mod comparer;
+mod error;
+mod evidence;
+mod identity;
+mod json;
+mod meaning;
+mod patch;
+mod path;
+mod quantity;
+mod record;
+mod report;
+mod rules;
+mod schema;
+mod secret;
+mod text;
+mod trail;
+pub mod yaml;
+
+pub use comparer::Comparer;
+pub use error::Error;
+pub use patch::Plan;
+pub use path::{Path, Segment};
+pub use report::{Change, Ignored, Reason, Report, Verdict};
+pub use rules::{Rule, RuleNote, Rules};
+
+/// Compares what you want with what the cluster has, taking live's evident owner as yourself.
+///
+/// Each side may be a `serde_json::Value`, a k8s-openapi type or anything else that serializes as
+/// a Kubernetes object. [`Comparer`] has the options.
+///
+/// # Errors
+/// As for [`Comparer::compare`].
+pub fn compare(
+    desired: &impl serde::Serialize,
+    live: &impl serde::Serialize,
+) -> Result<Report, Error> {
+    Comparer::new().compare(desired, live)
+}
+
+/// Whether objects of a built-in kind live in namespaces. `None` for any other kind.
+pub fn is_namespaced(api_version: &str, kind: &str) -> Option<bool> {
+    schema::is_namespaced(api_version, kind)
+}

@@ -1,0 +1,134 @@
+//! Decides which of a list's unmatched items are edited forms of each other.
+
+use std::collections::{HashMap, HashSet};
+
+use serde_json::Value;
+
+use super::Walker;
+use super::fate::Fate;
+use super::list::Lists;
+use super::pairing::{self, MOST_COMBINATIONS};
+use crate::evidence::claims::{Claims, Found};
+use crate::meaning::fingerprint;
+use crate::record::Hash;
+use crate::schema::{Order, Shape};
+use crate::{Reason, json};
+
+impl<'a> Walker<'a> {
+    /// Asks the owner's claims about each unmatched item.
+    pub(super) fn consult_claims(&self, lists: &mut Lists<'a>) {
+        let Some(Found::Node(claims)) = self.evidence.map(|evidence| evidence.claims(&self.trail))
+        else {
+            return;
+        };
+        lists.was_sent = Some(lists.desired_ids.iter().map(|&id| claims.has_item(id)).collect());
+        let (Claims::Items(items), false) = (claims, lists.is_keyed) else { return };
+
+        let mut spare: HashMap<Hash, usize> =
+            items.iter().map(|(hash, copies)| (*hash, copies.count)).collect();
+        let mut take = |id: u64| {
+            spare.get_mut(&id.into()).filter(|count| **count > 0).map(|count| *count -= 1).is_some()
+        };
+        for &live in lists.pairing.partners.iter().flatten() {
+            take(lists.live_ids[live]);
+        }
+        // An item that the owner sent and that neither side has may live on in an altered form.
+        let present: HashSet<Hash> =
+            lists.desired_ids.iter().chain(&lists.live_ids).map(|&id| id.into()).collect();
+        let lost: Vec<_> = items
+            .iter()
+            .filter(|(hash, _)| !present.contains(hash))
+            .map(|(_, c)| &c.sample)
+            .collect();
+        let too_many = lost.len().saturating_mul(lists.live.len()) > MOST_COMBINATIONS;
+        let may_descend = |item: &Value| {
+            lost.iter().any(|sample| match sample {
+                _ if too_many => true,
+                Some(sent) if sent.is_object() => json::contains(item, sent),
+                Some(_) => matches!(lists.order, Order::Ordered),
+                None => true,
+            })
+        };
+        let claimed =
+            |live: usize| (live, take(lists.live_ids[live]) || may_descend(&lists.live[live]));
+        lists.claimed = lists.pairing.lone_live().map(claimed).collect();
+    }
+
+    pub(super) fn pair_edited_items(
+        &self,
+        lists: &mut Lists<'a>,
+        fates: &HashMap<usize, Fate<'a>>,
+    ) {
+        let slot = self.trail.here().slot;
+        let (desired, live, hint) = (lists.desired, lists.live, &slot.list().hint);
+        let (is_keyed, has_no_schema) = (lists.is_keyed, matches!(slot.item().shape, Shape::Any));
+        let is_owned = |l| matches!(fates.get(&l), Some(Fate::Remove(_)));
+        // Pairing lets desired overwrite the live item, so a foreign one must be the owner's own,
+        // edited by someone else.
+        let may_overwrite = |d: usize, l: usize| match (fates.get(&l), &lists.was_sent) {
+            (Some(Fate::Keep(why)), _) if why.reason != Reason::Foreign => false,
+            (Some(Fate::Keep(_)), Some(was_sent)) => was_sent[d],
+            (Some(Fate::Keep(why)), None) => {
+                why.manager.is_some() && (!is_keyed || live.len() == 1)
+            }
+            _ => true,
+        };
+        let by_rule =
+            |l| matches!(fates.get(&l), Some(Fate::Keep(why)) if why.reason == Reason::Rule);
+        let extends = |d: usize, l: usize| {
+            desired[d].is_object()
+                && (has_no_schema || by_rule(l))
+                && json::contains(&live[l], &desired[d])
+        };
+        let pairing = &mut lists.pairing;
+
+        // The server refuses two ports of one name, whoever holds the first.
+        let hint_is_identity = is_keyed || has_no_schema;
+        let hinted = |items: &'a [Value]| {
+            move |index: usize| fingerprint::of_keys(slot, hint, &items[index])
+        };
+        pairing.pair_by_hash(hinted(desired), hinted(live), |d, l| {
+            hint_is_identity || may_overwrite(d, l) || extends(d, l)
+        });
+        let both_unnamed = |d, l| hinted(desired)(d).is_none() && hinted(live)(l).is_none();
+
+        if is_keyed {
+            let lone = (
+                pairing.lone_desired().collect::<Vec<_>>(),
+                pairing.lone_live().collect::<Vec<_>>(),
+            );
+            if let ([d], [l]) = (&lone.0[..], &lone.1[..])
+                && !hint.is_empty()
+                && both_unnamed(*d, *l)
+                && may_overwrite(*d, *l)
+            {
+                pairing.pair(*d, *l);
+            }
+            return;
+        }
+        let mode = self.trail.in_force().scalar;
+        let accepted =
+            |d: usize, l: usize| mode.is_some_and(|(mode, _)| mode.accepts(&desired[d], &live[l]));
+        if matches!(lists.order, Order::Ordered) {
+            pairing.pair_in_gaps(|d, l| extends(d, l) || accepted(d, l));
+            return pairing.pair_in_gaps(|d, l| both_unnamed(d, l) && may_overwrite(d, l));
+        }
+        let leaves =
+            |items: &[Value], lone: &mut dyn Iterator<Item = usize>| -> HashMap<usize, Vec<u64>> {
+                lone.map(|index| (index, pairing::leaves(&items[index]))).collect()
+            };
+        let desired_leaves = leaves(desired, &mut pairing.lone_desired());
+        let live_leaves = leaves(live, &mut pairing.lone_live());
+        pairing.pair_by_score(|d, l| {
+            let (wanted, found) = (&desired_leaves[&d], &live_leaves[&l]);
+            let shared = wanted.iter().filter(|leaf| found.binary_search(leaf).is_ok()).count();
+            match () {
+                () if extends(d, l) || accepted(d, l) => wanted.len() + 1,
+                () if !both_unnamed(d, l) || !may_overwrite(d, l) => 0,
+                () if !desired[d].is_object() => usize::from(!live[l].is_object()),
+                () if is_owned(l) || shared * 2 > wanted.len() => shared,
+                () => 0,
+            }
+        });
+    }
+}

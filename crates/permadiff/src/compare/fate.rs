@@ -1,0 +1,117 @@
+//! Judges a value that only live has.
+
+use serde_json::Value;
+
+use super::Walker;
+use super::findings::{RESTART_STAMP, Why};
+use crate::evidence::{Standing, managers};
+use crate::patch::Action;
+use crate::rules::Rule;
+use crate::rules::mode::ListMode;
+use crate::schema::{Scope, Shape, Supplied};
+use crate::trail::Step;
+use crate::{Reason, json};
+
+#[derive(Clone, Copy)]
+pub(super) enum Fate<'a> {
+    /// With the rule that demands it, if the evidence does not.
+    Remove(Option<&'a Rule>),
+    Keep(Why<'a>),
+    /// It stays, but only because nothing shows whose it is.
+    Unchecked(Why<'a>),
+}
+
+impl<'a> Walker<'a> {
+    pub(super) fn judge_extra(&mut self) {
+        self.carry_out(self.fate());
+    }
+
+    pub(super) fn carry_out(&mut self, fate: Fate<'a>) {
+        match fate {
+            Fate::Remove(rule) => self.change(rule, || Action::Remove),
+            Fate::Keep(why) | Fate::Unchecked(why) => {
+                self.ignore(self.trail.in_force().ignore.map_or(why, Why::rule));
+            }
+        }
+    }
+
+    pub(super) fn fate(&self) -> Fate<'a> {
+        let (here, in_force) = (self.trail.here(), self.trail.in_force());
+        let is_item = matches!(here.step, Step::Item(_));
+        if let Some(reason) = self.supplied() {
+            return Fate::Keep(reason.into());
+        }
+        if let Some(rule) = in_force.enforce {
+            return Fate::Remove(Some(rule));
+        }
+        let in_map = matches!(self.trail.up(1).slot.shape, Shape::Map(_) | Shape::Any);
+        if let Some((ListMode::Superset, rule)) = in_force.list.filter(|_| is_item || in_map) {
+            return Fate::Keep(Why::rule(rule));
+        }
+        let Some(evidence) = self.evidence else { return Fate::Remove(None) };
+        if let Some(rule) = here.live.and_then(|live| self.trail.rules.injects(live, is_item)) {
+            return Fate::Keep(Why { reason: Reason::Admission, ..Why::rule(rule) });
+        }
+        if self.autopilot_explains() {
+            return Fate::Keep(Why::AUTOPILOT);
+        }
+        let holders = self.other_holders();
+        if let Some(why) = self.ignored_holder(&holders) {
+            return Fate::Keep(why);
+        }
+        let reverted = holders.iter().find_map(|manager| self.trail.rules.reverts_manager(manager));
+        if reverted.is_some() && !matches!(here.step, Step::Field(RESTART_STAMP)) {
+            return Fate::Remove(reverted);
+        }
+        if self.contradicts_explicit_zero(&holders) {
+            return Fate::Remove(None);
+        }
+        let foreign = Why { manager: holders.first().copied(), ..Reason::Foreign.into() };
+        match evidence.standing(&self.trail) {
+            Standing::Owned => Fate::Remove(None),
+            Standing::Foreign => Fate::Keep(foreign),
+            Standing::Unchecked => {
+                Fate::Unchecked(Why { detail: Some("nothing shows who set it"), ..foreign })
+            }
+        }
+    }
+
+    /// `hostNetwork: false` is stored as absent, but a live `true` still overwrites it. Empty text
+    /// is how charts leave a field to the cluster, so there only a person's edit counts.
+    fn contradicts_explicit_zero(&self, holders: &[&str]) -> bool {
+        let here = self.trail.here();
+        !here.slot.field.is_some_and(|field| field.has_default())
+            && match here.desired {
+                Some(Value::Bool(_) | Value::Number(_)) => true,
+                Some(Value::String(_)) => {
+                    holders.iter().any(|manager| managers::is_person(manager))
+                }
+                _ => false,
+            }
+    }
+
+    /// Why the value here is the server's own, if it is.
+    pub(super) fn supplied(&self) -> Option<Reason> {
+        let (here, parent) = (self.trail.here(), self.trail.up(1));
+        if here.slot.in_custom_resource || self.evidence.is_none() {
+            return None;
+        }
+        let (field, holder, key) = match (here.step, here.slot.field) {
+            (_, Some(field)) if matches!(field.shape(), Shape::Map(_)) => return None,
+            (_, Some(field)) => (field, parent, None),
+            (Step::Field(key), None) if matches!(parent.slot.shape, Shape::Map(_)) => {
+                (parent.slot.field?, self.trail.up(2), Some(key))
+            }
+            (Step::Item(_), None) => (parent.slot.field?, self.trail.up(2), None),
+            _ => return None,
+        };
+        let scope = Scope { root: self.desired, parent: holder.desired.unwrap_or(&json::NULL) };
+        let live = here.live?;
+        // A list that has a default comes here whole.
+        let live = live.as_array().and_then(|items| items.first()).unwrap_or(live);
+        field.supplied(&scope, key, live).map(|supplied| match supplied {
+            Supplied::Assigned => Reason::Assigned,
+            Supplied::Admission => Reason::Admission,
+        })
+    }
+}

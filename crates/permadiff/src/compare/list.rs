@@ -1,0 +1,233 @@
+//! Compares two lists, item by item and then by order.
+
+use std::cell::LazyCell;
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::Walker;
+use super::fate::Fate;
+use super::findings::{Sides, Why};
+use super::order::{self, References};
+use super::pairing::{self, Pairing};
+use crate::Reason;
+use crate::meaning::fingerprint;
+use crate::patch::{Action, Place};
+use crate::rules::mode::ListMode;
+use crate::schema::Order;
+use crate::trail::Item;
+
+/// The two sides of one list, and what is known about their items.
+pub(super) struct Lists<'a> {
+    pub desired: &'a [Value],
+    pub live: &'a [Value],
+    pub order: Order,
+    pub is_keyed: bool,
+    pub desired_ids: Vec<u64>,
+    pub live_ids: Vec<u64>,
+    /// Keys that either side has more than once, sorted.
+    repeated: Vec<u64>,
+    pub pairing: Pairing,
+    /// For each desired item, whether the owner sent it before, if that is known.
+    pub was_sent: Option<Vec<bool>>,
+    /// For each unmatched live item without keys, whether the owner sent it, if that is known.
+    pub claimed: HashMap<usize, bool>,
+}
+
+impl Lists<'_> {
+    fn item(&self, index: usize, desired: Option<usize>, live: Option<usize>) -> Item {
+        let (desired_identity, live_identity) =
+            (desired.map(|d| self.desired_ids[d]), live.map(|l| self.live_ids[l]));
+        let is_repeated = live_identity.or(desired_identity).is_some_and(|id| self.is_repeated(id));
+        let claimed = live.and_then(|live| self.claimed.get(&live)).map(|&claimed| {
+            match (desired, &self.was_sent) {
+                // If the owner's item is as it was, then the rest of live's came from someone else.
+                (Some(desired), Some(was_sent)) => !was_sent[desired],
+                _ => claimed,
+            }
+        });
+        Item {
+            index,
+            is_keyed: self.is_keyed,
+            has_unique_keys: self.is_keyed && !is_repeated,
+            desired_identity,
+            live_identity,
+            claimed,
+        }
+    }
+
+    fn is_repeated(&self, id: u64) -> bool {
+        self.repeated.binary_search(&id).is_ok()
+    }
+
+    /// Where to put new items so that they work as they do in desired.
+    fn order_with_new_items(&self) -> Vec<Place> {
+        let (partners, length) = (&self.pairing.partners, self.live.len());
+        match self.order {
+            Order::Unordered => order::appended(partners, length),
+            Order::Ordered => order::woven(partners, length, false),
+            Order::References => {
+                let references = References::of(self.desired);
+                let gentle =
+                    [order::appended(partners, length), order::woven(partners, length, false)];
+                let working = gentle.into_iter().find(|order| references.hold_in(order, partners));
+                working.unwrap_or_else(|| order::woven(partners, length, true))
+            }
+        }
+    }
+}
+
+impl<'a> Walker<'a> {
+    pub(super) fn items(&mut self, desired: &'a [Value], live: &'a [Value]) {
+        let mut lists = self.match_items(desired, live);
+        let mut fates = HashMap::new();
+        if lists.pairing.lone_live().next().is_some() {
+            self.consult_claims(&mut lists);
+            fates = lists
+                .pairing
+                .lone_live()
+                .map(|index| (index, self.fate_of_item(&lists, index)))
+                .collect();
+            if lists.pairing.lone_desired().next().is_some() {
+                self.pair_edited_items(&mut lists, &fates);
+            }
+        }
+
+        for (d, &partner) in lists.pairing.partners.iter().enumerate() {
+            if let Some(l) = partner.filter(|&l| desired[d] != live[l]) {
+                self.trail.enter_item(
+                    lists.item(l, Some(d), Some(l)),
+                    Some(&desired[d]),
+                    Some(&live[l]),
+                );
+                self.visit(None);
+                self.trail.leave();
+            }
+        }
+        for (l, fate) in lists.pairing.lone_live().filter_map(|l| Some((l, *fates.get(&l)?))) {
+            self.trail.enter_item(lists.item(l, None, Some(l)), None, Some(&live[l]));
+            self.carry_out(fate);
+            self.trail.leave();
+        }
+        self.add_items(&lists, |l| fates.contains_key(&l) || lists.is_keyed);
+        if !lists.pairing.keeps_order() {
+            self.judge_order(&lists);
+        }
+    }
+
+    fn match_items(&self, desired: &'a [Value], live: &'a [Value]) -> Lists<'a> {
+        let slot = self.trail.here().slot;
+        let is_keyed = !slot.list().keys.is_empty();
+        let order = match self.trail.in_force().list {
+            Some((ListMode::Ordered, _)) => Order::Ordered,
+            Some((ListMode::Unordered | ListMode::Superset, _)) => Order::Unordered,
+            None => slot.list().order,
+        };
+        let ids = |root, items: &'a [Value]| -> Vec<u64> {
+            items.iter().map(|item| fingerprint::identity(root, slot, item)).collect()
+        };
+        let (desired_ids, live_ids) = (ids(self.desired, desired), ids(self.live, live));
+        let mut repeated = Vec::new();
+        if is_keyed {
+            repeated = [pairing::repeated(&desired_ids), pairing::repeated(&live_ids)].concat();
+            repeated.sort_unstable();
+        }
+
+        let mut pairing = Pairing::new(desired.len(), live.len());
+        if repeated.is_empty() {
+            pairing.pair_ends(&desired_ids, &live_ids);
+        } else if matches!(order, Order::Unordered) {
+            let whole = |root, items: &'a [Value]| {
+                move |i: usize| Some(fingerprint::of_item(root, slot, &items[i]))
+            };
+            pairing.pair_by_hash(whole(self.desired, desired), whole(self.live, live), |_, _| true);
+        }
+        pairing.pair_by_hash(|d| Some(desired_ids[d]), |l| Some(live_ids[l]), |_, _| true);
+        let (was_sent, claimed) = (None, HashMap::new());
+        Lists {
+            desired,
+            live,
+            order,
+            is_keyed,
+            desired_ids,
+            live_ids,
+            repeated,
+            pairing,
+            was_sent,
+            claimed,
+        }
+    }
+
+    fn fate_of_item(&mut self, lists: &Lists<'a>, index: usize) -> Fate<'a> {
+        self.trail.enter_item(lists.item(index, None, Some(index)), None, Some(&lists.live[index]));
+        let fate = self.fate();
+        self.trail.leave();
+        // A second entry of the owner's key hides or doubles the owner's own.
+        let id = lists.live_ids[index];
+        let shadows = lists.is_repeated(id) && lists.desired_ids.contains(&id);
+        match fate {
+            Fate::Keep(why) | Fate::Unchecked(why) if shadows && why.reason == Reason::Foreign => {
+                Fate::Remove(None)
+            }
+            _ => fate,
+        }
+    }
+
+    /// A new item goes by its index in desired, unless a finding about live may have that path.
+    fn add_items(&mut self, lists: &Lists<'a>, is_reported: impl Fn(usize) -> bool) {
+        let order = LazyCell::new(|| Arc::<[Place]>::from(lists.order_with_new_items()));
+        let mut free = lists.desired.len().max(lists.live.len())..;
+        for d in lists.pairing.lone_desired() {
+            let index =
+                if d < lists.live.len() && is_reported(d) { free.next().unwrap_or(d) } else { d };
+            self.trail.enter_item(lists.item(index, Some(d), None), Some(&lists.desired[d]), None);
+            self.change(None, || Action::Insert {
+                index: d,
+                value: lists.desired[d].clone(),
+                order: Arc::clone(&order),
+            });
+            self.trail.leave();
+        }
+    }
+
+    fn judge_order(&mut self, lists: &Lists<'a>) {
+        let slot = self.trail.here().slot;
+        let partners = &lists.pairing.partners;
+        let matters = |order| match order {
+            Order::Ordered => true,
+            Order::Unordered => false,
+            Order::References => !References::of(lists.desired).hold(partners),
+        };
+        let outline = |items: &'a [Value]| {
+            let name = |item: &'a Value| match &slot.list().keys[..] {
+                [] => item.clone(),
+                keys => {
+                    let texts: Vec<_> =
+                        keys.iter().filter_map(|key| slot.item().key_text(item, key)).collect();
+                    texts.join("/").into()
+                }
+            };
+            Some(items.iter().map(name).collect())
+        };
+        let sides = Sides {
+            shown: [outline(lists.desired), outline(lists.live)],
+            hashes: [&lists.desired_ids, &lists.live_ids]
+                .map(|ids| ids.iter().copied().fold(0, fingerprint::chain)),
+        };
+        let counts = matters(lists.order);
+        let rule = self
+            .trail
+            .in_force()
+            .list
+            .filter(|_| counts != matters(slot.list().order))
+            .map(|(_, rule)| rule);
+        if counts {
+            let reorder = || Action::Reorder(order::woven(partners, lists.live.len(), true).into());
+            self.change_as(rule, Some(sides), reorder);
+        } else {
+            self.note_literal_restart();
+            self.ignore_as(rule.map_or(Reason::Reordered.into(), Why::rule), Some(sides));
+        }
+    }
+}

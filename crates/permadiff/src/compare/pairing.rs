@@ -1,0 +1,138 @@
+//! Matches the items of a desired list with those of a live one.
+
+use serde_json::Value;
+
+use crate::json;
+use crate::meaning::fingerprint;
+
+/// Past this many combinations, leftover items are reported whole instead of being likened.
+pub(super) const MOST_COMBINATIONS: usize = 40_000;
+
+pub(super) struct Pairing {
+    /// For each desired item, the index of its live partner.
+    pub partners: Vec<Option<usize>>,
+    taken: Vec<bool>,
+}
+
+impl Pairing {
+    pub fn new(desired: usize, live: usize) -> Self {
+        Self { partners: vec![None; desired], taken: vec![false; live] }
+    }
+
+    pub fn pair(&mut self, desired: usize, live: usize) {
+        self.partners[desired] = Some(live);
+        self.taken[live] = true;
+    }
+
+    pub fn lone_desired(&self) -> impl Iterator<Item = usize> {
+        (0..self.partners.len()).filter(|&index| self.partners[index].is_none())
+    }
+
+    pub fn lone_live(&self) -> impl Iterator<Item = usize> {
+        (0..self.taken.len()).filter(|&index| !self.taken[index])
+    }
+
+    pub fn keeps_order(&self) -> bool {
+        self.partners.iter().flatten().is_sorted()
+    }
+
+    /// Pairs the equal items that stand in the same place, counted from either end.
+    pub fn pair_ends(&mut self, desired: &[u64], live: &[u64]) {
+        let head = desired.iter().zip(live).take_while(|(d, l)| d == l).count();
+        let tail = desired[head..]
+            .iter()
+            .rev()
+            .zip(live[head..].iter().rev())
+            .take_while(|(d, l)| d == l)
+            .count();
+        (0..head).for_each(|index| self.pair(index, index));
+        (1..=tail).for_each(|back| self.pair(desired.len() - back, live.len() - back));
+    }
+
+    /// Pairs lone items that have the same hash, first with first.
+    pub fn pair_by_hash(
+        &mut self,
+        of_desired: impl Fn(usize) -> Option<u64>,
+        of_live: impl Fn(usize) -> Option<u64>,
+        allowed: impl Fn(usize, usize) -> bool,
+    ) {
+        let mut desired: Vec<_> =
+            self.lone_desired().filter_map(|i| Some((of_desired(i)?, i))).collect();
+        if desired.is_empty() {
+            return;
+        }
+        let mut live: Vec<_> = self.lone_live().filter_map(|i| Some((of_live(i)?, i))).collect();
+        desired.sort_unstable();
+        live.sort_unstable();
+        let (mut d, mut l) = (0, 0);
+        while let (Some(&(wanted, desired)), Some(&(found, live))) = (desired.get(d), live.get(l)) {
+            if wanted == found && allowed(desired, live) {
+                self.pair(desired, live);
+                d += 1;
+            }
+            if wanted < found { d += 1 } else { l += 1 }
+        }
+    }
+
+    /// Pairs each lone desired item with a lone live one between the same neighbours.
+    pub fn pair_in_gaps(&mut self, allowed: impl Fn(usize, usize) -> bool) {
+        const FARTHEST: usize = 32;
+        let mut next = 0;
+        for desired in 0..self.partners.len() {
+            if self.partners[desired].is_none() {
+                let mut gap =
+                    (next..self.taken.len()).take(FARTHEST).take_while(|&live| !self.taken[live]);
+                if let Some(live) = gap.find(|&live| allowed(desired, live)) {
+                    self.pair(desired, live);
+                }
+            }
+            next = self.partners[desired].map_or(next, |live| live + 1);
+        }
+    }
+
+    /// Pairs lone items, the highest score first. A score of zero never pairs.
+    pub fn pair_by_score(&mut self, score: impl Fn(usize, usize) -> usize) {
+        let live: Vec<usize> = self.lone_live().collect();
+        if self.lone_desired().count().saturating_mul(live.len()) > MOST_COMBINATIONS {
+            return;
+        }
+        let scored = |d| {
+            live.iter().map(move |&l| (d, l)).map(|(d, l)| (std::cmp::Reverse(score(d, l)), d, l))
+        };
+        let mut candidates: Vec<_> =
+            self.lone_desired().flat_map(scored).filter(|(score, ..)| score.0 > 0).collect();
+        candidates.sort_unstable();
+        for (_, desired, live) in candidates {
+            if self.partners[desired].is_none() && !self.taken[live] {
+                self.pair(desired, live);
+            }
+        }
+    }
+}
+
+/// The sorted hashes of a value's scalars, each with the field names that lead to it.
+pub(super) fn leaves(value: &Value) -> Vec<u64> {
+    fn collect(value: &Value, path: u64, found: &mut Vec<u64>) {
+        match value {
+            Value::Object(fields) if !fields.is_empty() => {
+                fields
+                    .iter()
+                    .for_each(|(name, v)| collect(v, fingerprint::chain_text(path, name), found));
+            }
+            Value::Array(items) => items.iter().for_each(|item| collect(item, path, found)),
+            _ => found
+                .push(fingerprint::chain_text(path, &json::scalar_text(value).unwrap_or_default())),
+        }
+    }
+    let mut found = Vec::new();
+    collect(value, 0, &mut found);
+    found.sort_unstable();
+    found
+}
+
+/// The hashes that stand more than once, sorted.
+pub(super) fn repeated(hashes: &[u64]) -> Vec<u64> {
+    let mut sorted = hashes.to_vec();
+    sorted.sort_unstable();
+    sorted.windows(2).filter(|pair| pair[0] == pair[1]).map(|pair| pair[0]).collect()
+}

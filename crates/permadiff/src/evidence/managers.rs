@@ -1,0 +1,143 @@
+//! Reads `metadata.managedFields`.
+
+use serde_json::{Map, Value};
+
+use crate::schema::{Field, Shape};
+use crate::trail::{Frame, Step};
+use crate::{json, secret};
+
+pub(crate) const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+/// Lists with optional keys are searched item by item, up to this length.
+const MOST_ITEMS_SEARCHED: usize = 256;
+
+/// One entry of managedFields.
+pub(crate) struct Manager<'a> {
+    pub name: &'a str,
+    pub through_subresource: bool,
+    fields: &'a Value,
+}
+
+/// How a manager holds a place, from the weakest to the strongest.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Hold {
+    None,
+    /// It holds some fields further down.
+    Partial,
+    /// It holds an atomic value that many steps above.
+    Within(usize),
+    Exact,
+}
+
+pub(crate) fn of(live: &Value) -> Vec<Manager<'_>> {
+    let entries = live["metadata"]["managedFields"].as_array().into_iter().flatten();
+    entries
+        .filter(|entry| entry["fieldsV1"].is_object())
+        .map(|entry| Manager {
+            name: entry["manager"].as_str().unwrap_or_default(),
+            through_subresource: !json::is_zero(&entry["subresource"]),
+            fields: &entry["fieldsV1"],
+        })
+        .collect()
+}
+
+/// Whether a manager's name belongs to a tool that people edit objects with.
+pub(crate) fn is_person(name: &str) -> bool {
+    const TOOLS: [&str; 6] = ["k9s", "Mozilla", "dashboard", "headlamp", "node-fetch", "oc"];
+    name.starts_with("kubectl") || TOOLS.contains(&name)
+}
+
+impl Manager<'_> {
+    pub fn holds(&self, steps: &[Frame<'_>]) -> Hold {
+        hold(self.fields, steps)
+    }
+
+    pub fn wrote_last_applied(&self) -> bool {
+        self.fields["f:metadata"]["f:annotations"].get(format!("f:{LAST_APPLIED}")).is_some()
+    }
+
+    /// Roughly how many of the fields that `desired` sets this manager holds.
+    pub fn overlap(&self, desired: &Value) -> usize {
+        overlap(self.fields, desired)
+    }
+}
+
+fn overlap(node: &Value, desired: &Value) -> usize {
+    let children = node.as_object().into_iter().flatten();
+    let count = |(key, child): (&String, &Value)| match key.strip_prefix("f:") {
+        Some("status") => 0,
+        Some(name) => desired.get(name).map_or(0, |below| 1 + overlap(child, below)),
+        None => 1 + child.as_object().map_or(0, Map::len),
+    };
+    children.map(count).sum()
+}
+
+fn hold(node: &Value, steps: &[Frame<'_>]) -> Hold {
+    let Some((frame, below)) = steps.split_first() else {
+        return if json::is_zero(node) || node.get(".").is_some() {
+            Hold::Exact
+        } else {
+            Hold::Partial
+        };
+    };
+    let follow = |child: Option<&Value>| match child {
+        None => Hold::None,
+        Some(child) if json::is_zero(child) && !below.is_empty() => {
+            if is_atomic(frame) {
+                Hold::Within(below.len())
+            } else {
+                Hold::None
+            }
+        }
+        Some(child) => hold(child, below),
+    };
+    match frame.step {
+        Step::Field(name) => {
+            let names = [Some(name), other_name(name, frame)];
+            let holds =
+                names.into_iter().flatten().map(|name| follow(node.get(format!("f:{name}"))));
+            holds.max().unwrap_or(Hold::None)
+        }
+        _ => {
+            follow(frame.live.zip(node.as_object()).and_then(|(item, node)| find_item(node, item)))
+        }
+    }
+}
+
+/// The server credits a writer with the name that it used, not the one that it stores.
+fn other_name<'a>(name: &str, frame: &Frame<'a>) -> Option<&'a str> {
+    if frame.slot.in_custom_resource {
+        return None;
+    }
+    (name == secret::DATA).then_some(secret::PLAIN_DATA).or_else(|| frame.slot.field?.alias())
+}
+
+/// managedFields write `{}` both for all of an atomic value and for an object that was sent empty.
+fn is_atomic(frame: &Frame<'_>) -> bool {
+    let is_list = frame.live.is_some_and(Value::is_array);
+    let sent_empty = frame.desired.is_some_and(json::is_zero);
+    match (frame.step, frame.slot.field) {
+        (Step::Item(_), _) => true,
+        (_, None) if matches!(frame.slot.shape, Shape::Any) => is_list || !sent_empty,
+        (_, field) => is_list || field.is_some_and(Field::is_atomic),
+    }
+}
+
+fn find_item<'n>(node: &'n Map<String, Value>, item: &Value) -> Option<&'n Value> {
+    let decode = |key: &str| serde_json::from_str::<Value>(key.get(2..)?).ok();
+    let sample = node.keys().find(|key| *key != ".")?;
+    let spelling = match decode(sample)? {
+        Value::Object(keys) if sample.starts_with("k:") => {
+            let keys: Map<_, _> =
+                keys.into_iter().map(|(key, _)| (key.clone(), item[&key].clone())).collect();
+            format!("k:{}", Value::Object(keys))
+        }
+        _ => format!("v:{item}"),
+    };
+    node.get(&spelling).or_else(|| {
+        // Go escapes more characters than serde does.
+        let may_differ = node.len() <= MOST_ITEMS_SEARCHED
+            || spelling.contains(|c: char| !c.is_ascii() || "<>&".contains(c));
+        let names_item = |key: &str| decode(key).is_some_and(|keys| json::contains(item, &keys));
+        may_differ.then(|| node.iter().find(|(key, _)| names_item(key)))?.map(|(_, child)| child)
+    })
+}

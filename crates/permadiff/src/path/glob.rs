@@ -1,0 +1,50 @@
+//! Globs in which `*` is any text and a backslash makes the next character literal.
+
+pub(crate) fn matches(glob: &str, text: &str) -> bool {
+    let (glob, text) = (glob.as_bytes(), text.as_bytes());
+    let (mut g, mut t) = (0, 0);
+    let mut last_star = None;
+    while t < text.len() {
+        let escaped = glob.get(g) == Some(&b'\\') && g + 1 < glob.len();
+        let literal = g + usize::from(escaped);
+        if glob.get(g) == Some(&b'*') {
+            g += 1;
+            last_star = Some((g, t));
+        } else if glob.get(literal) == Some(&text[t]) {
+            (g, t) = (literal + 1, t + 1);
+        } else if let Some((after_star, from)) = last_star {
+            (g, t) = (after_star, from + 1);
+            last_star = Some((g, t));
+        } else {
+            return false;
+        }
+    }
+    glob[g..].iter().all(|&byte| byte == b'*')
+}
+
+/// The glob that matches just this text.
+pub(crate) fn escape(text: &str) -> String {
+    text.replace('\\', "\\\\").replace('*', "\\*")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_star_is_any_text_unless_escaped() {
+        for (glob, text, expected) in [
+            ("team-*", "team-a", true),
+            ("team-*", "team", false),
+            ("*", "", true),
+            ("a*b*c", "aXbXbc", true),
+            ("a*b", "abX", false),
+            ("é*ü", "éaü", true),
+            (r"a\*", "a*", true),
+            (r"a\*", "ab", false),
+            (&escape(r"\*"), r"\*", true),
+        ] {
+            assert_eq!(matches(glob, text), expected, "{glob} on {text}");
+        }
+    }
+}

@@ -1,0 +1,184 @@
+//! The one structured result that feeds every printer, the patch and the Go package.
+
+mod consequence;
+mod difference;
+mod verdict;
+
+use std::fmt;
+
+use serde::Serialize;
+use serde_json::Value;
+
+pub(crate) use difference::Difference;
+pub use difference::{Change, Ignored};
+pub use verdict::{Reason, Verdict};
+
+use crate::Path;
+use crate::identity::Identity;
+use crate::text::Printable;
+
+/// How a live object differs from the desired one.
+///
+/// It displays as one log line, serializes as the command's `-o json` does, and never holds a
+/// Secret's values.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Report {
+    api_version: String,
+    kind: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    namespace: Option<String>,
+    name: String,
+    verdict: Verdict,
+    consequence: String,
+    template_changed: bool,
+    needs_replacement: bool,
+    pub(crate) removals_checked: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) literal_write_restarts: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) owner: Option<String>,
+    changes: Vec<Change>,
+    pub(crate) ignored: Vec<Ignored>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) notes: Vec<String>,
+}
+
+impl Report {
+    pub(crate) fn new(
+        identity: Identity<'_>,
+        changes: Vec<Change>,
+        desired: &Value,
+        live: &Value,
+    ) -> Self {
+        let mut report = Self {
+            api_version: identity.api_version.to_owned(),
+            kind: identity.kind.to_owned(),
+            namespace: identity.namespace.map(str::to_owned),
+            name: identity.name.to_owned(),
+            verdict: Verdict::InSync,
+            consequence: String::new(),
+            template_changed: false,
+            needs_replacement: changes.iter().any(|change| change.impact == Verdict::Replace),
+            removals_checked: true,
+            literal_write_restarts: false,
+            owner: None,
+            changes,
+            ignored: Vec::new(),
+            notes: Vec::new(),
+        };
+        report.conclude(report.changes.iter().any(|change| change.in_template), desired, live);
+        report
+    }
+
+    /// Sets the verdict. A dry run may know better than the changes whether the template changes.
+    pub(crate) fn conclude(&mut self, template_changed: bool, desired: &Value, live: &Value) {
+        self.template_changed = template_changed;
+        self.verdict = match () {
+            () if live.is_null() => Verdict::Create,
+            () if self.needs_replacement => Verdict::Replace,
+            () if template_changed => Verdict::Roll,
+            () if self.changes.is_empty() => Verdict::InSync,
+            () => Verdict::Update,
+        };
+        let roll = template_changed.then(|| consequence::of_roll(desired, live));
+        self.consequence = consequence::of(self.verdict, roll.as_deref());
+    }
+
+    /// The object's `apiVersion`.
+    pub fn api_version(&self) -> &str {
+        &self.api_version
+    }
+
+    /// The object's kind.
+    pub fn kind(&self) -> &str {
+        &self.kind
+    }
+
+    /// The object's namespace, if either side names one.
+    pub fn namespace(&self) -> Option<&str> {
+        self.namespace.as_deref()
+    }
+
+    /// The object's name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The gravest impact among the changes.
+    pub fn verdict(&self) -> Verdict {
+        self.verdict
+    }
+
+    /// What the verdict means here, such as "restarts 3 pods". The wording may change.
+    pub fn consequence(&self) -> &str {
+        &self.consequence
+    }
+
+    /// The differences that need a write.
+    pub fn changes(&self) -> &[Change] {
+        &self.changes
+    }
+
+    /// The changes at or under a path, which may hold wildcards.
+    pub fn changes_under<'r>(&'r self, path: &'r Path) -> impl Iterator<Item = &'r Change> {
+        self.changes.iter().filter(|change| path.covers(change.path()))
+    }
+
+    /// The differences that need no write, each with its reason.
+    pub fn ignored(&self) -> &[Ignored] {
+        &self.ignored
+    }
+
+    /// Whether a workload's pod template changes, even if the verdict is `replace`.
+    pub fn template_changed(&self) -> bool {
+        self.template_changed
+    }
+
+    /// Whether some change is one that an update cannot make.
+    pub fn needs_replacement(&self) -> bool {
+        self.needs_replacement
+    }
+
+    /// False when nothing shows what the owner set, so that a removal would look foreign.
+    pub fn removals_checked(&self) -> bool {
+        self.removals_checked
+    }
+
+    /// Whether desired's pod template has another order or spelling than live's, so that a tool
+    /// which writes it as it is, such as kubectl or Helm, would restart the pods.
+    pub fn literal_write_restarts(&self) -> bool {
+        self.literal_write_restarts
+    }
+
+    /// The field manager that was taken as the owner.
+    pub fn owner(&self) -> Option<&str> {
+        self.owner.as_deref()
+    }
+
+    /// Warnings for people, such as that of a damaged record.
+    pub fn notes(&self) -> &[String] {
+        &self.notes
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const MOST_CHANGES: usize = 5;
+        write!(f, "{} ", Printable(&self.kind))?;
+        if let Some(namespace) = &self.namespace {
+            write!(f, "{}/", Printable(namespace))?;
+        }
+        write!(f, "{}: {} ({})", Printable(&self.name), self.verdict, self.consequence)?;
+        for change in self.changes.iter().take(MOST_CHANGES) {
+            write!(f, "; {change}")?;
+        }
+        if self.changes.len() > MOST_CHANGES {
+            write!(f, "; {} more", self.changes.len() - MOST_CHANGES)?;
+        }
+        if !self.ignored.is_empty() {
+            write!(f, "; {} ignored", self.ignored.len())?;
+        }
+        self.notes.iter().try_for_each(|note| write!(f, "; note: {}", Printable(note)))
+    }
+}

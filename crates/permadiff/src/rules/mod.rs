@@ -1,0 +1,200 @@
+//! Rules: what a user says about differences that the engine cannot judge alone.
+
+pub(crate) mod cursor;
+pub(crate) mod mode;
+mod parse;
+
+use std::sync::Arc;
+
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::identity::Identity;
+use crate::path::glob;
+use crate::{Error, Path, json};
+use mode::Mode;
+use parse::Dialect;
+
+/// The annotation in which a desired object carries its own rules.
+const ANNOTATION: &str = "permadiff/rules";
+
+/// The rules of one or more rule files.
+///
+/// ```
+/// let rules = permadiff::Rules::parse(
+///     r#"
+/// apiVersion: permadiff/v1
+/// kind: Rules
+/// rules:
+/// - match: {kind: StatefulSet}
+///   compare: {"spec.template.spec.containers[*].image": image}
+///   reason: A webhook sends pulls through a mirror.
+/// "#,
+///     "rules.yaml",
+/// )?;
+/// let comparer = permadiff::Comparer::new().rules(rules);
+/// # Ok::<(), permadiff::Error>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct Rules(Vec<Arc<Rule>>);
+
+impl Rules {
+    /// Reads a rule file in YAML or JSON. `source` names it in errors and reports.
+    ///
+    /// # Errors
+    /// Gives the line and cause of the first fault, with a suggestion for a misspelt name.
+    pub fn parse(text: &str, source: &str) -> Result<Self, Error> {
+        parse::rules(text, source, Dialect::File)
+    }
+
+    pub(crate) fn of_profile(name: &str, text: &str) -> Result<Self, Error> {
+        parse::rules(text, &format!("profile {name}"), Dialect::Profile)
+    }
+
+    pub(crate) fn of_annotation(desired: &Value) -> Result<Self, Error> {
+        json::annotation(desired, ANNOTATION).map_or(Ok(Self::default()), |text| {
+            parse::rules(text, &format!("annotation {ANNOTATION}"), Dialect::Annotation)
+        })
+    }
+
+    /// The rules, in the order in which they were read.
+    pub fn iter(&self) -> impl Iterator<Item = &Rule> {
+        self.0.iter().map(Arc::as_ref)
+    }
+
+    /// Adds more rules. Where two give one path a `compare` mode, the later wins.
+    pub fn extend(&mut self, more: Rules) {
+        self.0.extend(more.0);
+    }
+}
+
+/// One entry of a rule file.
+#[derive(Debug)]
+pub struct Rule {
+    note: RuleNote,
+    target: Target,
+    ignore: Vec<Path>,
+    compare: Vec<(Path, Mode)>,
+    enforce: Vec<Path>,
+    /// Values that a platform adds. Only built-in profiles have them.
+    injected: Vec<(Path, Vec<Value>)>,
+    ignore_managers: Vec<String>,
+    revert_managers: Vec<String>,
+}
+
+/// The globs under `match`.
+#[derive(Debug, Default)]
+struct Target {
+    group: Option<String>,
+    kind: Option<String>,
+    namespace: Option<String>,
+    name: Option<String>,
+    labels: Vec<(String, String)>,
+}
+
+impl Rule {
+    /// Whether the rule's `match` selects this object.
+    pub fn matches(&self, object: &Value) -> bool {
+        Identity::of(object, &json::NULL).is_ok_and(|identity| self.selects(identity, &[object]))
+    }
+
+    /// A label counts from the first of `sides` that has it.
+    pub(crate) fn selects(&self, identity: Identity<'_>, sides: &[&Value]) -> bool {
+        let allows =
+            |glob: &Option<String>, text| glob.as_ref().is_none_or(|g| glob::matches(g, text));
+        let label = |key| sides.iter().find_map(|side| side["metadata"]["labels"][key].as_str());
+        let target = &self.target;
+        allows(&target.group, identity.group())
+            && allows(&target.kind, identity.kind)
+            && allows(&target.namespace, identity.namespace.unwrap_or_default())
+            && allows(&target.name, identity.name)
+            && target.labels.iter().all(|(key, g)| label(key).is_some_and(|v| glob::matches(g, v)))
+    }
+
+    /// The glob for the API group. The core group is the empty text.
+    pub fn group(&self) -> Option<&str> {
+        self.target.group.as_deref()
+    }
+
+    /// The glob for the kind.
+    pub fn kind(&self) -> Option<&str> {
+        self.target.kind.as_deref()
+    }
+
+    /// The glob for the namespace.
+    pub fn namespace(&self) -> Option<&str> {
+        self.target.namespace.as_deref()
+    }
+
+    /// The glob for the name.
+    pub fn name(&self) -> Option<&str> {
+        self.target.name.as_deref()
+    }
+
+    /// The labels that an object must have, each with a glob for its value.
+    pub fn labels(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.target.labels.iter().map(|(key, value)| (key.as_str(), value.as_str()))
+    }
+
+    /// The paths that are never compared.
+    pub fn ignore(&self) -> &[Path] {
+        &self.ignore
+    }
+
+    /// The paths that have a `compare` mode, each with the mode's name.
+    pub fn compare(&self) -> impl Iterator<Item = (&Path, &str)> {
+        self.compare.iter().map(|(path, mode)| (path, mode.name()))
+    }
+
+    /// The paths under which whatever only live has is a change.
+    pub fn enforce(&self) -> &[Path] {
+        &self.enforce
+    }
+
+    /// Globs for the field managers whose values win.
+    pub fn ignore_managers(&self) -> &[String] {
+        &self.ignore_managers
+    }
+
+    /// Globs for the field managers whose additions are changes.
+    pub fn revert_managers(&self) -> &[String] {
+        &self.revert_managers
+    }
+
+    /// The rule's reason and where it was written.
+    pub fn note(&self) -> &RuleNote {
+        &self.note
+    }
+}
+
+/// Names the rule that decided a difference.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct RuleNote {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<String>,
+    source: String,
+    line: usize,
+    index: usize,
+}
+
+impl RuleNote {
+    /// The rule's `reason`.
+    pub fn reason(&self) -> Option<&str> {
+        self.reason.as_deref()
+    }
+
+    /// The file, annotation or profile that holds the rule.
+    pub fn source(&self) -> &str {
+        &self.source
+    }
+
+    /// The line on which the rule starts, counted from 1.
+    pub fn line(&self) -> usize {
+        self.line
+    }
+
+    /// The rule's position in its source, counted from 0.
+    pub fn index(&self) -> usize {
+        self.index
+    }
+}

@@ -1,0 +1,132 @@
+//! The way from the root of an object to the place being looked at.
+
+use serde_json::Value;
+
+use crate::meaning::{Slot, fingerprint};
+use crate::rules::cursor::{Cursor, InForce};
+use crate::schema::Field;
+use crate::{Path, Segment};
+
+/// One place on the trail, with each side's value as it is written.
+#[derive(Clone, Copy)]
+pub(crate) struct Frame<'a> {
+    pub step: Step<'a>,
+    pub slot: Slot<'a>,
+    pub desired: Option<&'a Value>,
+    pub live: Option<&'a Value>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Step<'a> {
+    Root,
+    Field(&'a str),
+    Item(Item),
+}
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Item {
+    /// The position in live, or a free one for an item that live lacks.
+    pub index: usize,
+    pub is_keyed: bool,
+    /// Whether the item's keys name no other item.
+    pub has_unique_keys: bool,
+    pub desired_identity: Option<u64>,
+    pub live_identity: Option<u64>,
+    /// For an item without keys: whether what only live has in it was sent by the owner.
+    pub claimed: Option<bool>,
+}
+
+pub(crate) struct Trail<'a> {
+    /// Never empty: the root stays.
+    frames: Vec<Frame<'a>>,
+    pub rules: Cursor<'a>,
+}
+
+impl<'a> Trail<'a> {
+    pub fn new(slot: Slot<'a>, desired: &'a Value, live: &'a Value, rules: Cursor<'a>) -> Self {
+        let mut frames = Vec::with_capacity(16);
+        frames.push(Frame { step: Step::Root, slot, desired: Some(desired), live: Some(live) });
+        Self { frames, rules }
+    }
+
+    pub fn enter_field(
+        &mut self,
+        name: &'a str,
+        slot: Slot<'a>,
+        desired: Option<&'a Value>,
+        live: Option<&'a Value>,
+    ) {
+        self.rules.enter(|segment| segment.matches_key(name));
+        self.push(name, Frame { step: Step::Field(name), slot, desired, live });
+    }
+
+    pub fn enter_item(&mut self, item: Item, desired: Option<&'a Value>, live: Option<&'a Value>) {
+        let slot = self.here().slot.item();
+        self.rules.enter(|segment| {
+            let selects =
+                |side| segment.matches_item(Some(item.index), |key| slot.key_text(side, key));
+            desired.into_iter().chain(live).any(selects)
+        });
+        self.push("", Frame { step: Step::Item(item), slot, desired, live });
+    }
+
+    fn push(&mut self, name: &str, mut frame: Frame<'a>) {
+        frame.slot.shape = self.in_force().shape.unwrap_or(frame.slot.shape);
+        frame.slot = frame.slot.recognise(name, frame.desired).recognise(name, frame.live);
+        self.frames.push(frame);
+    }
+
+    pub fn leave(&mut self) {
+        self.frames.pop();
+        self.rules.leave();
+    }
+
+    pub fn here(&self) -> Frame<'a> {
+        self.up(0)
+    }
+
+    /// The frame so many steps back, or the root.
+    pub fn up(&self, steps: usize) -> Frame<'a> {
+        self.frames[self.frames.len().saturating_sub(steps + 1)]
+    }
+
+    /// Every frame below the root.
+    pub fn steps(&self) -> &[Frame<'a>] {
+        &self.frames[1..]
+    }
+
+    pub fn in_force(&self) -> InForce<'a> {
+        self.rules.in_force()
+    }
+
+    pub fn in_pod_template(&self) -> bool {
+        let is_template = |frame: &Frame<'_>| frame.slot.field.is_some_and(Field::is_pod_template);
+        !self.here().slot.in_custom_resource && self.frames.iter().any(is_template)
+    }
+
+    pub fn path(&self) -> Path {
+        let segment = |(parent, frame): (&Frame<'a>, &Frame<'a>)| match frame.step {
+            Step::Item(item) => item_segment(parent.slot, item, frame.live.or(frame.desired)),
+            Step::Field(name) => Segment::Field(name.to_owned()),
+            Step::Root => Segment::AnyDepth,
+        };
+        self.frames.iter().zip(self.steps()).map(segment).collect()
+    }
+
+    /// Names this place in a way that does not depend on the order of any list.
+    pub fn place_hash(&self) -> u64 {
+        self.frames.iter().fold(0, |hash, frame| match frame.step {
+            Step::Root => hash,
+            Step::Field(name) => fingerprint::chain_text(hash, name),
+            Step::Item(item) => {
+                fingerprint::chain(hash, item.desired_identity.or(item.live_identity).unwrap_or(0))
+            }
+        })
+    }
+}
+
+fn item_segment<'a>(list: Slot<'a>, item: Item, value: Option<&'a Value>) -> Segment {
+    let key = |key: &String| Some((key.clone(), list.item().key_text(value?, key)?.into_owned()));
+    let keys = item.has_unique_keys.then(|| list.list().keys.iter().map(key).collect()).flatten();
+    keys.map_or(Segment::Index(item.index), Segment::Item)
+}
