@@ -8,14 +8,12 @@ use crate::compare::{Findings, Walker};
 use crate::evidence::claims::Claims;
 use crate::evidence::{Evidence, Owner, Reader, Sources};
 use crate::identity::Identity;
+use crate::meaning::POD_TEMPLATE;
 use crate::patch::{self, Write};
 use crate::record::{self, Admitted, Record};
 use crate::rules::cursor::Cursor;
 use crate::trail::Trail;
 use crate::{Change, Comparer, Error, Report, Rules, json, secret};
-
-/// Where a workload keeps its pod template.
-const POD_TEMPLATE: [&str; 2] = ["spec", "template"];
 
 /// What tells the owner's values from other people's.
 #[derive(Clone, Copy, PartialEq)]

@@ -25,6 +25,7 @@
 //!
 //! - [`compare`] and [`Comparer`] give a [`Report`].
 //! - [`Comparer::plan`] gives a [`Plan`]: the smallest patch, or the merged object.
+//! - [`sync`] is the whole write protocol, for any HTTP client; `permadiff-kube` drives it for kube-rs.
 //! - [`Rules`] cover what only you can know, such as a webhook that rewrites images.
 //!
 //! The crate does no I/O, reads no clock and needs no runtime.
@@ -45,6 +46,7 @@ mod report;
 mod rules;
 mod schema;
 mod secret;
+pub mod sync;
 mod text;
 mod trail;
 pub mod yaml;

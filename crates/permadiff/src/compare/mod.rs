@@ -173,7 +173,14 @@ impl<'a> Walker<'a> {
     fn means(&self, value: &Value, default: &Value) -> bool {
         let slot = self.trail.here().slot;
         let hash = |value| fingerprint::of(self.desired, slot, value);
-        value == default || hash(value) == hash(default)
+        let item_hash = |item| fingerprint::of_item(self.desired, slot, item);
+        match (value, default) {
+            // The server writes its list in one order; in another, someone else wrote it.
+            (Value::Array(items), Value::Array(defaults)) => {
+                items.iter().map(item_hash).eq(defaults.iter().map(item_hash))
+            }
+            _ => value == default || hash(value) == hash(default),
+        }
     }
 
     fn note_literal_restart(&mut self) {

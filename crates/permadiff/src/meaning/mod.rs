@@ -12,6 +12,9 @@ use crate::quantity::Quantity;
 use crate::schema::{self, ANY, Field, List, Order, Scope, Shape};
 use crate::{json, record, secret};
 
+/// Where a workload keeps its pod template.
+pub(crate) const POD_TEMPLATE: [&str; 2] = ["spec", "template"];
+
 static UNKNOWN_LIST: LazyLock<List> = LazyLock::new(|| List {
     item: Shape::Any,
     order: Order::Ordered,
@@ -92,6 +95,14 @@ impl<'a> Slot<'a> {
             field
         };
         Some((field.name(), self.inner(field.shape(), Some(field))))
+    }
+
+    /// Whether this is a workload whose controller restarts pods when its template changes.
+    pub fn has_pod_template(self) -> bool {
+        let inner = |slot: Self, name| Some(slot.entry(&json::NULL, name)?.1);
+        let template = POD_TEMPLATE.into_iter().try_fold(self, inner);
+        !self.in_custom_resource
+            && template.and_then(|slot| slot.field).is_some_and(Field::is_pod_template)
     }
 
     pub fn list(self) -> &'a List {

@@ -69,7 +69,8 @@ fn write_name(out: &mut String, name: &str) {
 pub(super) fn parse(text: &str) -> Option<Claims> {
     let mut parser = Parser { rest: text };
     let claims = parser.claims(0)?;
-    (parser.rest.is_empty() && matches!(claims, Claims::Fields(_))).then_some(claims)
+    (parser.rest.is_empty() && matches!(claims, Claims::Fields(_) | Claims::Unknown))
+        .then_some(claims)
 }
 
 struct Parser<'t> {

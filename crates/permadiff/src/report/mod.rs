@@ -85,6 +85,19 @@ impl Report {
         self.consequence = consequence::of(self.verdict, roll.as_deref());
     }
 
+    /// The server took the write, whatever the table of immutable fields says.
+    pub(crate) fn accept_as_update(&mut self) {
+        self.needs_replacement = false;
+        for change in self.changes.iter_mut().filter(|change| change.impact == Verdict::Replace) {
+            change.impact = if change.in_template { Verdict::Roll } else { Verdict::Update };
+        }
+    }
+
+    /// Keeps some changes and gives the others.
+    pub(crate) fn retain_changes(&mut self, keep: impl Fn(&Change) -> bool) -> Vec<Change> {
+        self.changes.extract_if(.., |change| !keep(change)).collect()
+    }
+
     /// The object's `apiVersion`.
     pub fn api_version(&self) -> &str {
         &self.api_version

@@ -57,6 +57,17 @@ impl Rules {
         })
     }
 
+    /// Rules under which whatever only live has at these paths is a change.
+    pub(crate) fn enforcing(paths: Vec<Path>, reason: &str) -> Self {
+        let note = RuleNote {
+            reason: Some(reason.to_owned()),
+            source: "permadiff".to_owned(),
+            line: 0,
+            index: 0,
+        };
+        Self(vec![Arc::new(Rule { note, enforce: paths, ..Rule::empty() })])
+    }
+
     /// The rules, in the order in which they were read.
     pub fn iter(&self) -> impl Iterator<Item = &Rule> {
         self.0.iter().map(Arc::as_ref)
@@ -93,6 +104,19 @@ struct Target {
 }
 
 impl Rule {
+    fn empty() -> Self {
+        Self {
+            note: RuleNote { reason: None, source: String::new(), line: 0, index: 0 },
+            target: Target::default(),
+            ignore: Vec::new(),
+            compare: Vec::new(),
+            enforce: Vec::new(),
+            injected: Vec::new(),
+            ignore_managers: Vec::new(),
+            revert_managers: Vec::new(),
+        }
+    }
+
     /// Whether the rule's `match` selects this object.
     pub fn matches(&self, object: &Value) -> bool {
         Identity::of(object, &json::NULL).is_ok_and(|identity| self.selects(identity, &[object]))

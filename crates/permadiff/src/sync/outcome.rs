@@ -1,0 +1,135 @@
+//! How a session ended well.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::meaning::fingerprint;
+use crate::record::{self, Record};
+use crate::{Change, Report, json};
+
+/// What a session did or, in a dry run, would do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Action {
+    /// The object was in sync.
+    Unchanged,
+    /// There was no object.
+    Created,
+    /// A patch was stored.
+    Patched,
+    /// The replica count went through `/scale`, because a patch would have changed the pod template.
+    Scaled,
+    /// The StatefulSet was deleted and created again.
+    Replaced,
+    /// Admission undoes every change, so at most the record was written.
+    Absorbed,
+    /// Every change would roll pods, and rolls are postponed.
+    Postponed,
+    /// The write was not approved.
+    Refused,
+}
+
+impl fmt::Display for Action {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Unchanged => "unchanged",
+            Self::Created => "created",
+            Self::Patched => "patched",
+            Self::Scaled => "scaled",
+            Self::Replaced => "replaced",
+            Self::Absorbed => "absorbed",
+            Self::Postponed => "postponed",
+            Self::Refused => "refused",
+        })
+    }
+}
+
+/// The end of a session. The object may be a Secret, so `Debug` leaves it out.
+#[derive(Clone, Serialize)]
+pub struct Outcome {
+    pub(super) action: Action,
+    pub(super) report: Report,
+    pub(super) object: Value,
+    pub(super) postponed: Vec<Change>,
+    pub(super) memory: Option<Memory>,
+}
+
+impl Outcome {
+    /// What was done.
+    pub fn action(&self) -> Action {
+        self.action
+    }
+
+    /// The changes that were written or refused, with the verdict of their dry run. If all were
+    /// postponed, it holds those.
+    pub fn report(&self) -> &Report {
+        &self.report
+    }
+
+    /// The stored object; in a dry run, the one that would be stored. Null if a create was refused.
+    pub fn object(&self) -> &Value {
+        &self.object
+    }
+
+    /// Takes the stored object.
+    pub fn into_object(self) -> Value {
+        self.object
+    }
+
+    /// The changes that wait for a session that may roll pods.
+    pub fn postponed(&self) -> &[Change] {
+        &self.postponed
+    }
+
+    /// What to hand to this object's next session. With `None`, forget any earlier one.
+    pub fn memory(&self) -> Option<&Memory> {
+        self.memory.as_ref()
+    }
+}
+
+impl fmt::Debug for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Outcome")
+            .field("action", &self.action)
+            .field("report", &self.report)
+            .field("postponed", &self.postponed)
+            .finish_non_exhaustive()
+    }
+}
+
+/// A record that could not be stored on its object. Losing it costs a dry run.
+///
+/// For a Secret it holds hashes of values, so keep it in memory only.
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Memory {
+    /// A hash of the object's uid and stored record. Another writer's record outdates this one.
+    basis: String,
+    record: String,
+}
+
+impl Memory {
+    /// `None` if the object holds this very record.
+    pub(super) fn of(record: &Record, object: &Value, manager: &str) -> Option<Self> {
+        let text = record.to_text();
+        (record::stored(object, manager) != Some(&text))
+            .then(|| Self { basis: basis(object, manager), record: text })
+    }
+
+    pub(super) fn recall(&self, object: &Value, manager: &str) -> Option<Record> {
+        (self.basis == basis(object, manager)).then(|| Record::parse(&self.record).ok())?
+    }
+}
+
+fn basis(object: &Value, manager: &str) -> String {
+    let parts = [json::metadata(object, "uid"), record::stored(object, manager)];
+    format!("{:016x}", parts.into_iter().flatten().fold(0, fingerprint::chain_text))
+}
+
+impl fmt::Debug for Memory {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Memory").finish_non_exhaustive()
+    }
+}

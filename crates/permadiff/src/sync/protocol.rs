@@ -1,0 +1,196 @@
+//! The outer loop of a session, and what all its parts share.
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::driver::Driver;
+use super::{
+    Action, Decision, Failure, FailureKind, Memory, Options, Outcome, Reply, Request, failure,
+};
+use crate::analysis::{Basis, Job, Planning};
+use crate::meaning::{POD_TEMPLATE, fingerprint};
+use crate::record::Record;
+use crate::{Comparer, Report, json};
+
+/// A longer `Retry-After` ends the session: its caller knows better what to do meanwhile.
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+
+pub(super) struct Protocol {
+    pub comparer: Comparer,
+    pub desired: Value,
+    pub name: String,
+    pub is_secret: bool,
+    pub is_stateful_set: bool,
+    pub has_template: bool,
+    pub options: Options,
+    pub cached: Option<Value>,
+    pub previous: Option<Value>,
+    pub memory: Option<Memory>,
+    pub driver: Driver,
+}
+
+pub(super) type Attempt<T = Outcome> = Result<T, Failure>;
+
+impl Protocol {
+    pub async fn run(mut self: Box<Self>) -> Attempt {
+        let mut cached = self.cached.take();
+        let mut attempt = 1;
+        loop {
+            let live = match cached.take() {
+                Some(live) => live,
+                None => self.get().await?,
+            };
+            let result = if live.is_null() || self.is_being_replaced(&live) {
+                self.create(&live).await
+            } else {
+                self.update(&live).await
+            };
+            match result {
+                Err(failure)
+                    if failure.kind() == FailureKind::Conflict
+                        && attempt < self.options.max_attempts =>
+                {
+                    // The first conflict most often means just that a cache was behind.
+                    if attempt > 1 {
+                        self.driver.wait(self.backoff(attempt - 1, &live)).await?;
+                    }
+                    attempt += 1;
+                }
+                end => return end,
+            }
+        }
+    }
+
+    /// Doubles from 20 ms. With no source of randomness, a hash keeps rivals out of step.
+    fn backoff(&self, attempt: u32, live: &Value) -> Duration {
+        let version = json::metadata(live, "resourceVersion").unwrap_or_default();
+        let seed = [version, self.manager(), &self.desired.to_string()]
+            .into_iter()
+            .fold(0, fingerprint::chain_text);
+        let base = 10_u64 << attempt.min(8);
+        Duration::from_millis(base + seed % base)
+    }
+
+    pub fn job<'a>(&'a self, planning: Planning, record: Option<&'a Record>) -> Job<'a> {
+        Job { previous: self.previous.as_ref(), record, ..Job::new(Basis::Evidence, planning) }
+    }
+
+    pub fn manager(&self) -> &str {
+        self.comparer.writer()
+    }
+
+    /// The live object, or null.
+    pub async fn get(&self) -> Attempt<Value> {
+        match self.call(Request::get(&self.name), &json::NULL).await {
+            Err(failure) if failure.kind() == FailureKind::NotFound => Ok(Value::Null),
+            result => result,
+        }
+    }
+
+    /// Sends a request until the server has time for it. Every write has a precondition or names a
+    /// new object, so sending one twice does no harm.
+    pub async fn send(&self, request: &Request) -> Attempt<Reply> {
+        let mut attempt = 1;
+        loop {
+            let reply = self.driver.send(request.clone()).await?;
+            let is_passing = match failure::classify(&reply) {
+                FailureKind::Throttled => true,
+                FailureKind::Server => reply.status > 501 || reply.pause().is_some(),
+                _ => false,
+            };
+            let pause = reply.pause().unwrap_or_else(|| self.backoff(attempt + 2, &json::NULL));
+            if !is_passing || attempt >= self.options.max_attempts || pause > LONGEST_PAUSE {
+                return Ok(reply);
+            }
+            self.driver.wait(pause).await?;
+            attempt += 1;
+        }
+    }
+
+    /// The body of a successful reply.
+    pub async fn call(&self, request: Request, live: &Value) -> Attempt<Value> {
+        let reply = self.send(&request).await?;
+        if reply.is_success() && reply.body.is_object() {
+            return Ok(reply.body);
+        }
+        Err(self.failure(&request, &reply, live))
+    }
+
+    pub fn failure(&self, request: &Request, reply: &Reply, live: &Value) -> Failure {
+        let secrets = [&self.desired, live];
+        Failure::of_reply(request, reply, if self.is_secret { &secrets } else { &[] })
+    }
+
+    /// Like `call`, but gives a conflict if the request failed because live is not current.
+    pub async fn call_on(&self, request: Request, live: &Value) -> Attempt<Value> {
+        let failure = match self.call(request, live).await {
+            // The server applies a patch before it looks at the precondition in it.
+            Err(failure)
+                if matches!(failure.kind(), FailureKind::Invalid | FailureKind::NotFound) =>
+            {
+                failure
+            }
+            result => return result,
+        };
+        let current = self.get().await;
+        let version = |object| json::metadata(object, "resourceVersion");
+        if current.as_ref().is_ok_and(|current| version(current) != version(live)) {
+            return Err(Failure::new(
+                FailureKind::Conflict,
+                "the object changed during the sync; try again",
+            ));
+        }
+        Err(failure)
+    }
+
+    /// Asks for approval of a real write. If it is not to be made, gives the session's outcome.
+    pub async fn stop_before_write(
+        &self,
+        action: Action,
+        report: &Report,
+        live: &Value,
+        foreseen: &Value,
+    ) -> Attempt<Option<Outcome>> {
+        if self.options.dry_run {
+            return Ok(Some(Outcome {
+                object: foreseen.clone(),
+                ..self.unwritten(action, report.clone(), live)
+            }));
+        }
+        let Decision::Refuse(reason) = self.driver.approve(report.clone()).await? else {
+            return Ok(None);
+        };
+        let mut report = report.clone();
+        report.notes.push(format!("the write was refused: {reason}"));
+        Ok(Some(self.unwritten(Action::Refused, report, live)))
+    }
+
+    pub fn unwritten(&self, action: Action, report: Report, live: &Value) -> Outcome {
+        let memory =
+            self.memory.clone().filter(|memory| memory.recall(live, self.manager()).is_some());
+        Outcome { action, report, object: live.clone(), postponed: Vec::new(), memory }
+    }
+
+    /// `record` is all that is known now; whatever the object does not hold of it is remembered.
+    pub fn written(
+        &self,
+        action: Action,
+        report: Report,
+        object: Value,
+        record: &Record,
+    ) -> Outcome {
+        let memory = Memory::of(record, &object, self.manager());
+        Outcome { action, report, object, postponed: Vec::new(), memory }
+    }
+
+    pub fn annotation(&self, record: &Record) -> Option<String> {
+        record.to_annotation(self.is_secret)
+    }
+
+    /// Compared to the letter, as the workload controllers do.
+    pub fn template_differs(&self, a: &Value, b: &Value) -> bool {
+        let [spec, template] = POD_TEMPLATE;
+        self.has_template && a[spec][template] != b[spec][template]
+    }
+}

@@ -1,0 +1,159 @@
+//! Deletes a StatefulSet and creates it again, with its pods and claims kept.
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::protocol::{Attempt, Protocol};
+use super::selector::Selector;
+use super::{Action, Failure, FailureKind, Outcome, Request, Resource, failure};
+use crate::analysis::{Analysis, Planning};
+use crate::record::Record;
+use crate::{Report, Verdict, json, patch};
+
+const DELETION_POLL: Duration = Duration::from_millis(250);
+const DELETION_POLLS: usize = 240;
+
+impl Protocol {
+    pub async fn replace(&self, plan: Analysis, live: &Value, planning: Planning) -> Attempt {
+        let Analysis { mut report, mut write, mut record, postponed, .. } = plan;
+        if !(self.is_stateful_set && self.options.allow_replace) {
+            return Err(self.replacement_needed(&report));
+        }
+        write.merged = patch::without_server_fields(write.merged);
+        let object =
+            |record: &Record| write.object(self.manager(), self.annotation(record).as_deref());
+        self.validate(object(&record), live)
+            .await
+            .map_err(|failure| failure.adding("nothing was deleted"))?;
+        self.refuse_stranding(&write.merged, live).await?;
+
+        let mut foreseen = write.merged.clone();
+        if let Some(answer) = self.probe(&object(&record)).await {
+            self.learn(&mut record, &answer, planning)?;
+            report.conclude(self.template_differs(&answer, live), &self.desired, live);
+            foreseen["spec"] = answer["spec"].clone();
+        }
+        if report.template_changed() && self.options.postpone_roll {
+            let postponed = [report.changes(), &postponed].concat();
+            return Ok(Outcome { postponed, ..self.unwritten(Action::Postponed, report, live) });
+        }
+        self.call_on(Request::orphan(&self.name, live).dry(), live).await?;
+        if let Some(outcome) =
+            self.stop_before_write(Action::Replaced, &report, live, &foreseen).await?
+        {
+            return Ok(outcome);
+        }
+
+        let keepsake = self.leave_keepsake(&object(&record), live).await;
+        report.notes.extend(keepsake.as_ref().err().map(|failure| {
+            format!("an interrupted replacement could not have been resumed in full: {failure}")
+        }));
+        let keepsake = keepsake.ok().flatten();
+        if let Err(failure) = self.call_on(Request::orphan(&self.name, live), live).await {
+            // Without an answer the deletion may have happened, and the next sync needs the keepsake.
+            if failure.kind() != FailureKind::Unreachable {
+                self.clear_keepsake(keepsake.as_deref()).await;
+            }
+            return Err(failure);
+        }
+        let stored = self.create_again(object(&record), live, keepsake.as_deref()).await?;
+        self.learn(&mut record, &stored, planning)?;
+        Ok(self.written(Action::Replaced, report, stored, &record))
+    }
+
+    /// Waits until the garbage collector has released the old object's pods.
+    pub async fn create_again(
+        &self,
+        object: Value,
+        old: &Value,
+        keepsake: Option<&str>,
+    ) -> Attempt<Value> {
+        const RESUME: &str =
+            "the pods keep running, and the next sync that allows replacing finishes the job";
+        let uid = json::metadata(old, "uid");
+        for _ in 0..DELETION_POLLS {
+            if uid.is_some() && json::metadata(&self.get().await?, "uid") == uid {
+                self.driver.wait(DELETION_POLL).await?;
+                continue;
+            }
+            let created = self.call(Request::create(object, self.manager()), old).await;
+            let stored = created.map_err(|failure| failure.adding(RESUME))?;
+            self.clear_keepsake(keepsake).await;
+            return Ok(stored);
+        }
+        let cause = "the old StatefulSet is still being deleted; check its finalizers and the garbage collector";
+        Err(Failure::new(FailureKind::Terminating, cause).adding(RESUME))
+    }
+
+    fn replacement_needed(&self, report: &Report) -> Failure {
+        let immutable =
+            report.changes().iter().filter(|change| change.impact() == Verdict::Replace);
+        let paths: Vec<String> =
+            immutable.take(5).map(|change| change.path().to_string()).collect();
+        let advice = if self.is_stateful_set {
+            "allow replacing it (--allow-replace), which keeps its pods and claims"
+        } else {
+            "delete the object and sync again"
+        };
+        let message =
+            format!("an update cannot change {}; undo that, or {advice}", paths.join(", "));
+        Failure::new(FailureKind::ReplacementNeeded, message).during(report)
+    }
+
+    /// The server validates a create before it notices that the name is taken.
+    async fn validate(&self, object: Value, live: &Value) -> Attempt<()> {
+        let request = Request::create(object, self.manager()).dry();
+        let reply = self.send(&request).await?;
+        if reply.is_success() || failure::classify(&reply) == FailureKind::Conflict {
+            return Ok(());
+        }
+        Err(self.failure(&request, &reply, live))
+    }
+
+    async fn refuse_stranding(&self, new: &Value, live: &Value) -> Attempt<()> {
+        let pods = self.owned(Resource::PODS, live).await.unwrap_or_default();
+        if pods.is_empty() && live["spec"]["replicas"] == 0 {
+            return Ok(());
+        }
+        let claim_names = |set: &Value| -> Vec<Value> {
+            let templates = set["spec"]["volumeClaimTemplates"].as_array().into_iter().flatten();
+            templates.map(|template| template["metadata"]["name"].clone()).collect()
+        };
+        let (selector, old_claims) = (Selector::of(new), claim_names(live));
+        let cause = if !pods
+            .iter()
+            .chain([&live["spec"]["template"]])
+            .all(|pod| selector.selects(pod))
+        {
+            "the new selector does not match the running pods; add the new labels to the template first, \
+             and change the selector once the pods have rolled"
+                .to_owned()
+        } else if let Some(added) =
+            claim_names(new).into_iter().find(|name| !old_claims.contains(name))
+        {
+            format!(
+                "the running pods cannot gain the new claim template {added}; scale to zero first"
+            )
+        } else {
+            return Ok(());
+        };
+        Err(Failure::new(
+            FailureKind::ReplacementRefused,
+            format!("the StatefulSet was not replaced: {cause}"),
+        ))
+    }
+
+    /// The pods or revisions that carry a set's labels and name.
+    pub async fn owned(&self, resource: Resource, set: &Value) -> Attempt<Vec<Value>> {
+        let mut list =
+            self.call(Request::list(resource, Selector::of(set).to_query()), set).await?;
+        let Some(Value::Array(mut items)) = json::remove(&mut list, "items") else {
+            return Ok(Vec::new());
+        };
+        let stem =
+            |item: &Value| Some(json::metadata(item, "name")?.rsplit_once('-')?.0.to_owned());
+        items.retain(|item| stem(item).as_deref() == Some(&self.name));
+        Ok(items)
+    }
+}
