@@ -1,21 +1,85 @@
 //! The command line.
 
-use clap::{Parser, Subcommand};
+use std::env;
+use std::ffi::OsString;
+use std::path::Path;
 
-use crate::{loops, rules};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+
+use crate::diff::kubectl::KubectlDiffArgs;
+use crate::{apply, diff, loops, rules, shell};
+
+const EXAMPLES: &str = "\
+Examples:
+  permadiff diff -f manifests/                  What differs from the cluster, and what would restart?
+  permadiff watch -n db --for 60s               Which objects are written again and again?
+  KUBECTL_EXTERNAL_DIFF=permadiff kubectl diff -f manifests/
+
+Exit codes: 0 in sync, applied or no loop; 1 a change or a loop was found; 2 failure.";
 
 /// Explains why Kubernetes objects differ, applies them without needless restarts and finds update loops
 #[derive(Parser)]
-#[command(name = "permadiff", version, max_term_width = 100)]
+#[command(name = "permadiff", version, after_help = EXAMPLES, max_term_width = 120)]
 pub struct Cli {
     #[command(subcommand)]
-    pub command: Command,
+    command: Command,
 }
 
 // Each command's summary and examples stand on its arguments.
 #[derive(Subcommand)]
 pub enum Command {
+    Diff(diff::DiffArgs),
+    #[command(skip)]
+    KubectlDiff(KubectlDiffArgs),
+    Apply(apply::ApplyArgs),
     Watch(loops::WatchArgs),
     Explain(loops::ExplainArgs),
     Rules(rules::RulesArgs),
+    Completions(shell::CompletionsArgs),
+    Man(shell::ManArgs),
+}
+
+/// Reads the process's arguments, and exits on `--help` or a usage error.
+pub fn parse() -> Command {
+    let words: Vec<OsString> = env::args_os().collect();
+    let mut cli = Cli::command();
+    if let [_, first, second, ..] = &words[..]
+        && cli.find_subcommand(first).is_none()
+        && Path::new(first).is_dir()
+        && Path::new(second).is_dir()
+    {
+        return Command::KubectlDiff(KubectlDiffArgs::parse_from(words));
+    }
+    if words
+        .first()
+        .and_then(|program| Path::new(program).file_stem())
+        .is_some_and(|name| name == "kubectl-permadiff")
+    {
+        cli = cli.bin_name("kubectl permadiff");
+    }
+    Cli::from_arg_matches(&cli.get_matches_from(words)).unwrap_or_else(|error| error.exit()).command
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_definitions_are_consistent() {
+        Cli::command().debug_assert();
+        KubectlDiffArgs::command().debug_assert();
+    }
+
+    #[test]
+    fn every_command_has_an_example() {
+        let mut commands = vec![Cli::command()];
+        while let Some(mut command) = commands.pop() {
+            commands.extend(command.get_subcommands().cloned());
+            assert!(
+                command.render_long_help().to_string().contains("Example"),
+                "{}",
+                command.get_name()
+            );
+        }
+    }
 }

@@ -34,12 +34,20 @@ pub struct CompareArgs {
 impl CompareArgs {
     /// A comparer with all of the flags applied.
     pub fn comparer(&self) -> Result<Comparer> {
-        Ok(self.comparer_without_rules()?.rules(self.load_rules()?))
+        self.configure(Comparer::new())
+    }
+
+    /// Applies all of the flags on top of what `comparer` knows.
+    pub fn configure(&self, comparer: Comparer) -> Result<Comparer> {
+        Ok(self.configure_without_rules(comparer)?.rules(self.load_rules()?))
     }
 
     /// A comparer with the field manager, CRDs and profiles only.
     pub fn comparer_without_rules(&self) -> Result<Comparer> {
-        let mut comparer = Comparer::new();
+        self.configure_without_rules(Comparer::new())
+    }
+
+    fn configure_without_rules(&self, mut comparer: Comparer) -> Result<Comparer> {
         if let Some(manager) = &self.field_manager {
             comparer = comparer.field_manager(manager);
         }
@@ -59,7 +67,9 @@ impl CompareArgs {
             return self.rules.clone();
         }
         match env::var_os(RULES_VARIABLE) {
-            Some(list) => env::split_paths(&list).filter(|file| !file.as_os_str().is_empty()).collect(),
+            Some(list) => {
+                env::split_paths(&list).filter(|file| !file.as_os_str().is_empty()).collect()
+            }
             None => nearest_rule_file().into_iter().collect(),
         }
     }
@@ -69,7 +79,9 @@ impl CompareArgs {
         let mut rules = Rules::default();
         for file in self.rule_files() {
             let from_variable = self.rules.is_empty() && env::var_os(RULES_VARIABLE).is_some();
-            rules.extend(read_rules(&file).map_err(|error| if from_variable { error.context(RULES_VARIABLE) } else { error })?);
+            rules.extend(read_rules(&file).map_err(|error| {
+                if from_variable { error.context(RULES_VARIABLE) } else { error }
+            })?);
         }
         Ok(rules)
     }
@@ -77,18 +89,23 @@ impl CompareArgs {
 
 /// Reads one rule file.
 pub fn read_rules(file: &Path) -> Result<Rules> {
-    Rules::parse(&input::read_text(file)?, &input::display_name(file)).map_err(|error| anyhow!("{error}"))
+    Rules::parse(&input::read_text(file)?, &input::display_name(file))
+        .map_err(|error| anyhow!("{error}"))
 }
 
 /// Teaches the comparer the CRDs among `objects`.
-pub fn with_crds(comparer: Comparer, objects: &[Object]) -> Result<Comparer> {
+fn with_crds(comparer: Comparer, objects: &[Object]) -> Result<Comparer> {
     let mut definitions = objects.iter().filter(|object| object.id.is_crd());
-    definitions.try_fold(comparer, |comparer, object| comparer.crd(&object.value()?).with_context(|| object.to_string()))
+    definitions.try_fold(comparer, |comparer, object| {
+        comparer.crd(&object.value()?).with_context(|| object.to_string())
+    })
 }
 
 /// Looks upwards only within a Git checkout: a stranger's file in `/tmp` must not hide changes.
 fn nearest_rule_file() -> Option<PathBuf> {
     let here = env::current_dir().ok()?;
     let levels = here.ancestors().position(|folder| folder.join(".git").exists()).unwrap_or(0);
-    (0..=levels).map(|level| std::iter::repeat_n("..", level).chain([RULES_FILE]).collect::<PathBuf>()).find(|file| file.is_file())
+    (0..=levels)
+        .map(|level| std::iter::repeat_n("..", level).chain([RULES_FILE]).collect::<PathBuf>())
+        .find(|file| file.is_file())
 }

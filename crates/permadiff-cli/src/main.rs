@@ -1,23 +1,29 @@
 //! The `permadiff` command.
 
+mod apply;
 mod args;
 mod cluster;
+mod compare;
+mod diff;
+mod input;
 mod loops;
 mod print;
 mod rules;
+mod shell;
 
 use std::io;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use args::{Cli, Command};
-use clap::Parser;
+use args::Command;
 
-/// The exit code of any failure. 0 and 1 are answers.
+/// The exit code when `diff` finds a change.
+const CHANGED: u8 = 1;
+/// The exit code of any failure.
 const FAILURE: u8 = 2;
 
 fn main() -> ExitCode {
-    run(Cli::parse().command).unwrap_or_else(|error| {
+    run(args::parse()).unwrap_or_else(|error| {
         if !is_closed_pipe(&error) {
             print::error(&error);
         }
@@ -27,9 +33,14 @@ fn main() -> ExitCode {
 
 fn run(command: Command) -> Result<ExitCode> {
     match command {
+        Command::Diff(args) => diff::run(&args),
+        Command::KubectlDiff(args) => diff::kubectl::run(&args),
+        Command::Apply(args) => apply::run(&args),
         Command::Watch(args) => loops::watch(args),
         Command::Explain(args) => loops::explain(args),
         Command::Rules(args) => rules::run(args),
+        Command::Completions(args) => shell::completions(&args),
+        Command::Man(args) => shell::man(&args),
     }
 }
 

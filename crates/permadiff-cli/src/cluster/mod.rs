@@ -1,5 +1,8 @@
 //! Reaching a cluster as kubectl does.
 
+mod listing;
+mod target;
+
 use std::env;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -7,7 +10,11 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail};
 use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 use kube::{Client, Config};
+pub use listing::Listing;
+pub use target::Target;
 
+/// How many objects are read or written at once.
+pub const CONCURRENCY: usize = 16;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const GREETING_TIMEOUT: Duration = Duration::from_secs(8);
 

@@ -1,5 +1,6 @@
 //! Reads Kubernetes objects from files, folders and standard input.
 
+mod desired;
 mod manifest;
 mod object;
 mod pair;
@@ -8,6 +9,7 @@ mod text;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
+pub use desired::{DesiredArgs, PreviousArgs, index_in};
 use manifest::{Chosen, Collector};
 pub use object::{Id, Object};
 pub use pair::Index;
@@ -35,6 +37,18 @@ pub fn read_some(paths: &[PathBuf]) -> Result<Vec<Object>> {
     let objects = read(paths)?;
     if objects.is_empty() {
         bail!("{}: found no Kubernetes objects", display_names(paths));
+    }
+    Ok(objects)
+}
+
+/// Like [`read`], for a side that may well be empty, or may be so because the command that made it failed.
+pub fn read_any(paths: &[PathBuf]) -> Result<Vec<Object>> {
+    let objects = read(paths)?;
+    if objects.is_empty() && !paths.is_empty() {
+        crate::print::warning(format_args!(
+            "{}: found no Kubernetes objects",
+            display_names(paths)
+        ));
     }
     Ok(objects)
 }

@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use serde::Serialize;
 use serde_json::Value;
 
 /// An object with its identity and place.
@@ -17,10 +18,12 @@ pub struct Object {
 }
 
 /// What names an object.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Id {
     pub api_version: String,
     pub kind: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub namespace: Option<String>,
     pub name: String,
 }
@@ -85,7 +88,22 @@ impl Id {
             ));
         }
         let name = required(object, "/metadata/name", &format!("the {kind}"))?;
-        Ok(Self { api_version, kind, namespace: text(object, "/metadata/namespace")?, name })
+        let mut id =
+            Self { api_version, kind, namespace: text(object, "/metadata/namespace")?, name };
+        // Charts often put a namespace on everything. The server drops it here.
+        if id.is_cluster_scoped() {
+            id.namespace = None;
+        }
+        Ok(id)
+    }
+
+    /// Whether this is a built-in kind without namespaces.
+    pub fn is_cluster_scoped(&self) -> bool {
+        permadiff::is_namespaced(&self.api_version, &self.kind) == Some(false)
+    }
+
+    pub fn is_namespace(&self) -> bool {
+        self.kind == "Namespace" && self.group().is_empty()
     }
 
     pub fn is_crd(&self) -> bool {

@@ -1,11 +1,22 @@
 //! Output for people and for programs.
 
+mod entry;
 pub mod escape;
+mod json;
+mod markdown;
+mod printer;
+mod progress;
+mod tally;
+mod text;
+mod values;
 
 use std::fmt::Display;
 use std::io::Write;
 
 use anstyle::{AnsiColor, Style};
+pub use entry::{Deed, Entry};
+pub use printer::Printer;
+pub use progress::Progress;
 
 /// The values of `-o` that every command has.
 #[derive(clap::ValueEnum, Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -1,0 +1,75 @@
+//! `permadiff diff`.
+
+mod files;
+pub mod kubectl;
+mod online;
+mod output;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+use output::{DiffFormat, Output};
+
+use crate::cluster::{self, ClusterArgs};
+use crate::compare::CompareArgs;
+use crate::input::{DesiredArgs, Index, PreviousArgs};
+
+const EXAMPLES: &str = "\
+Examples:
+  permadiff diff -f manifests/ -n db                        Compare with the cluster, using read rights only
+  permadiff diff -f desired.yaml --live live.yaml -v        Compare two files, and list what is ignored
+  helm template pg ./chart | permadiff diff -f - -n db      Will this upgrade restart anything?
+
+Changes read `path: live -> desired`. Exit codes: 0 in sync; 1 changed; 2 failure.";
+
+/// Compare desired objects with live ones, and say what a write would restart
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct DiffArgs {
+    #[command(flatten)]
+    desired: DesiredArgs,
+
+    /// Compare with these objects, not the cluster's; get them with `kubectl get -o yaml --show-managed-fields`
+    #[arg(long, value_name = "PATH", num_args = 1.., conflicts_with_all = ["server", "context", "kubeconfig"])]
+    live: Vec<PathBuf>,
+
+    #[command(flatten)]
+    previous: PreviousArgs,
+
+    /// Also ask admission, through a dry run; needs the right to write
+    #[arg(long, conflicts_with = "previous")]
+    server: bool,
+
+    /// The output format
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    output: DiffFormat,
+
+    /// List each ignored difference with its reason, and show changed values whole
+    #[arg(short, long)]
+    verbose: bool,
+
+    #[command(flatten)]
+    compare: CompareArgs,
+
+    #[command(flatten)]
+    cluster: ClusterArgs,
+}
+
+pub fn run(args: &DiffArgs) -> Result<ExitCode> {
+    if args.server && args.output == DiffFormat::Patch {
+        bail!("--server cannot be used with -o patch");
+    }
+    let desired = args.desired.read(args.cluster.namespace.as_deref())?;
+    if args.live.is_empty() {
+        cluster::block_on(online::run(args, desired))
+    } else {
+        files::run(args, desired)
+    }
+}
+
+impl DiffArgs {
+    fn output(&self, desired: &Index) -> Output {
+        Output::new(self.output, self.verbose, desired.objects().len())
+    }
+}

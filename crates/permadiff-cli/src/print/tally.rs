@@ -1,0 +1,103 @@
+//! Counts results for the summary and the exit code.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::fmt::Display;
+
+use permadiff::{Reason, Report, Verdict};
+
+use super::entry::{self, Deed, Entry};
+
+#[derive(Default)]
+pub(super) struct Tally {
+    pub objects: usize,
+    pub failed: usize,
+    pub dry_run: bool,
+    pruned: usize,
+    verdicts: BTreeMap<Reverse<Verdict>, usize>,
+    deeds: BTreeMap<Deed, usize>,
+    ignored: usize,
+    common_notes: BTreeMap<String, usize>,
+}
+
+impl Tally {
+    pub fn add(&mut self, entry: &Entry) {
+        self.objects += 1;
+        match entry {
+            Entry::Failed(_) => self.failed += 1,
+            Entry::Pruned(_) => self.pruned += 1,
+            Entry::Compared(report, deed) => {
+                match deed {
+                    Some(deed) => *self.deeds.entry(*deed).or_default() += 1,
+                    None => *self.verdicts.entry(Reverse(report.verdict())).or_default() += 1,
+                }
+                self.ignored += report.ignored().len();
+                for note in report.notes().iter().filter(|note| entry::is_common(note)) {
+                    *self.common_notes.entry(note.clone()).or_default() += 1;
+                }
+            }
+        }
+    }
+
+    /// Whether a comparison found a change that is still to be made.
+    pub fn found_change(&self) -> bool {
+        self.pruned > 0 || self.verdicts.keys().any(|verdict| verdict.0 != Verdict::InSync)
+    }
+
+    /// Such as "3 objects: 1 roll, 2 in-sync; 40 differences ignored".
+    pub fn summary(&self) -> String {
+        let verdicts = self.verdicts.iter().map(|(verdict, count)| (verdict.0.to_string(), *count));
+        let deeds = self.deeds.iter().map(|(deed, count)| (deed.word().to_owned(), *count));
+        let others = [("failed".to_owned(), self.failed), ("prune".to_owned(), self.pruned)];
+        let mut summary = format!(
+            "{}: {}",
+            counted(self.objects, "object"),
+            counts(others.into_iter().chain(verdicts).chain(deeds))
+        );
+        if self.ignored > 0 {
+            summary += &format!("; {} ignored", counted(self.ignored, "difference"));
+        }
+        summary
+    }
+
+    /// What the reader must know about the run as a whole.
+    pub fn caveats(&self) -> Vec<String> {
+        let mut caveats = Vec::new();
+        for (note, count) in &self.common_notes {
+            let scope = if self.objects > 1 {
+                format!("For {}", counted(*count, "object"))
+            } else {
+                "For this object".to_owned()
+            };
+            caveats.push(format!("{scope}, {note}. With --previous they can."));
+        }
+        if self.dry_run {
+            caveats.push("This was a dry run: nothing was written.".to_owned());
+        }
+        caveats
+    }
+}
+
+/// Such as "12 differences ignored: 8 default, 4 admission".
+pub(super) fn ignored_summary(report: &Report) -> Option<String> {
+    let mut reasons = BTreeMap::<Reason, usize>::new();
+    for ignored in report.ignored() {
+        *reasons.entry(ignored.reason()).or_default() += 1;
+    }
+    (!reasons.is_empty()).then(|| {
+        format!("{} ignored: {}", counted(report.ignored().len(), "difference"), counts(reasons))
+    })
+}
+
+pub(super) fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+fn counts(pairs: impl IntoIterator<Item = (impl Display, usize)>) -> String {
+    let parts: Vec<_> = pairs
+        .into_iter()
+        .filter(|(_, count)| *count > 0)
+        .map(|(word, count)| format!("{count} {word}"))
+        .collect();
+    parts.join(", ")
+}

@@ -1,0 +1,14 @@
+//! Runs the real binary as a user would: `diff`, `apply` and the kubectl integration.
+
+#![allow(clippy::unwrap_used, reason = "a failed step should fail the test")]
+
+mod apply;
+mod cases;
+mod cluster_diff;
+mod connection;
+mod input;
+mod kubectl;
+mod output;
+mod rule_discovery;
+mod shell;
+mod support;
