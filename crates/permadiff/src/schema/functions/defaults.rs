@@ -7,7 +7,7 @@ use crate::schema::field::{Derivation, Scope};
 
 pub(in crate::schema) fn derivation(name: &str) -> Option<Derivation> {
     Some(match name {
-        "pull_policy" => pull_policy,
+        "pull_policy" => |at| Some(json!(pull_policy(image(at.parent)))),
         "container_port" => |at| copy(&at.parent["containerPort"]),
         "limits" => |at| copy(&at.parent["limits"]),
         "first_pod_cidr" => |at| copy(&at.parent["podCIDRs"][0]),
@@ -39,16 +39,20 @@ fn copy(value: &Value) -> Option<Value> {
     is_filled(value).then(|| value.clone())
 }
 
+/// A container's image, or an image volume's.
+fn image(holder: &Value) -> &str {
+    holder["image"].as_str().unwrap_or(text(&holder["reference"]))
+}
+
 /// `Always` for the tag `latest`, which an image with neither tag nor digest also has.
-fn pull_policy(at: &Scope) -> Option<Value> {
-    let image = at.parent["image"].as_str().or(at.parent["reference"].as_str()).unwrap_or_default();
+pub(super) fn pull_policy(image: &str) -> &'static str {
     let (name, digest) = image.split_once('@').unwrap_or((image, ""));
     let (repository, tag) = match name.rsplit_once(':') {
         Some((repository, tag)) if !tag.contains('/') => (repository, Some(tag)),
         _ => (name, None),
     };
     let latest = tag.map_or(digest.is_empty(), |tag| tag == "latest");
-    Some(json!(if latest && is_repository(repository) { "Always" } else { "IfNotPresent" }))
+    if latest && is_repository(repository) { "Always" } else { "IfNotPresent" }
 }
 
 /// The server finds no tag in a name that it cannot parse, such as the placeholder `$(IMAGE)`.

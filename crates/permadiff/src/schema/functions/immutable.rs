@@ -5,6 +5,7 @@
 use serde_json::Value;
 
 use super::conditions::{has_cluster_ip, has_health_check_port, is_load_balancer};
+use super::defaults::pull_policy;
 use super::{is_filled, items, text};
 use crate::quantity::Quantity;
 use crate::schema::field::{Attempt, Restriction};
@@ -76,7 +77,8 @@ fn pod_spec(change: &Attempt) -> bool {
     let (_, live) = specs(change);
     let gated = is_filled(&live["schedulingGates"]);
     let allowed = match change.below {
-        ["containers" | "initContainers", "image"] | ["tolerations", "tolerationSeconds"] => true,
+        [list @ ("containers" | "initContainers"), "image"] => keeps_pull_policy(change, list),
+        ["tolerations", "tolerationSeconds"] => true,
         ["tolerations"] => change.live.is_none(),
         ["schedulingGates"] => change.desired.is_none(),
         ["activeDeadlineSeconds"] => {
@@ -88,6 +90,17 @@ fn pod_spec(change: &Attempt) -> bool {
         _ => false,
     };
     !allowed
+}
+
+/// A pod's image may change, but not the pull policy that its tag implies.
+fn keeps_pull_policy(change: &Attempt, list: &str) -> bool {
+    let (desired, _) = specs(change);
+    let implied = |image: Option<&Value>| pull_policy(image.map_or("", text));
+    let relies_on_tag = |container: &Value| {
+        container.get("image") == change.desired && !is_filled(&container["imagePullPolicy"])
+    };
+    implied(change.desired) == implied(change.live)
+        || !items(&desired[list]).iter().any(relies_on_tag)
 }
 
 /// While a pod is gated, its required node terms may be set once, and then only gain expressions.

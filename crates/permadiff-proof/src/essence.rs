@@ -1,0 +1,149 @@
+//! What a stored object means: the judge's own equality, which shares no code with permadiff's.
+//!
+//! It works on the server's answers, so defaults and zero values are already settled. Left to do
+//! are the equivalences that the server does not apply: order, spelling and empty structs.
+
+use serde_json::{Map, Value};
+
+use crate::json::{self, items, text};
+use crate::openapi::{OpenApi, Place};
+use crate::table::{Entry, Table};
+
+/// Marks what another field manager has added.
+pub(crate) const FOREIGN: &str = "foreign";
+
+/// Fields for which the server picks a new value at each create.
+const ALLOCATED: &[&str] =
+    &["clusterIP", "clusterIPs", "healthCheckNodePort", "ipFamilies", "nodePort", "timeAdded"];
+
+pub(crate) struct Essence<'a> {
+    openapi: &'a OpenApi,
+    table: Table,
+    unordered: Vec<Entry>,
+}
+
+impl<'a> Essence<'a> {
+    pub(crate) fn new(openapi: &'a OpenApi) -> Self {
+        let table = Table::load();
+        Self { openapi, unordered: table.stating(&["unordered"]), table }
+    }
+
+    /// The meaning of `stored`, for an owner who wants `desired`.
+    pub(crate) fn of(&self, stored: &Value, desired: &Value) -> Value {
+        let mut object = with_identity(stored, "uid", "kube-api-access");
+        let mut metadata = object["metadata"].take();
+        let written = ["annotations", "finalizers", "labels", "ownerReferences"];
+        object["metadata"] = Value::Object(
+            written
+                .map(|name| (name.to_owned(), metadata[name].take()))
+                .into_iter()
+                .collect::<Map<_, _>>(),
+        );
+        json::set(&mut object, "/status", Value::Null);
+
+        if let Some(pointer) = filled_only_at_create(desired) {
+            json::set(&mut object, pointer, Value::Null);
+        }
+
+        let chosen = self.openapi.places(desired);
+        let snapshot = object.clone();
+        // Children come before their parents, and later items before earlier ones.
+        for place in self.openapi.places(&snapshot).iter().skip(1).rev() {
+            let Some(value) = object.pointer_mut(&place.pointer) else { continue };
+            self.normalise(place, value);
+            if self.means_nothing(place, value) || is_allocated(place, &chosen) {
+                json::set(&mut object, &place.pointer, Value::Null);
+            }
+        }
+        object
+    }
+
+    fn normalise(&self, place: &Place, value: &mut Value) {
+        match value {
+            Value::String(amount) if text(&place.schema["$ref"]).ends_with("/Quantity") => {
+                *value = magnitude(amount).map_or(Value::Null, Value::from);
+            }
+            // A stable sort keeps the order of repeated variables. No specimen has a `$(VAR)`.
+            Value::Array(variables) if place.pointer.ends_with("/env") => {
+                variables.sort_by_key(|variable| variable["name"].to_string());
+            }
+            Value::Array(list)
+                if self.unordered.iter().any(|entry| entry.is_about(&place.trail)) =>
+            {
+                list.sort_by_cached_key(Value::to_string);
+            }
+            _ => {}
+        }
+    }
+
+    fn means_nothing(&self, place: &Place, value: &Value) -> bool {
+        let key = place.pointer.rsplit('/').next().unwrap_or_default();
+        let is_field = place.trail.last().is_some_and(|(_, field)| *field == key);
+        let is_annotation =
+            !is_field && place.trail.last().is_some_and(|(_, field)| *field == "annotations");
+        let is_bookkeeping =
+            key.contains("permadiff") || key == "deprecated.daemonset.template.generation";
+        let type_name = text(&place.schema["$ref"]);
+        let empty_is_absent = || {
+            type_name.is_empty()
+                || type_name.ends_with("/ObjectMeta")
+                || self.table.empty_means_absent(type_name)
+        };
+        let is_empty = (value.is_object() || value.is_array()) && json::is_zero(value);
+        key == FOREIGN
+            || value["name"] == FOREIGN
+            || (is_annotation && is_bookkeeping)
+            || (is_field && (value.is_null() || (is_empty && empty_is_absent())))
+    }
+}
+
+/// Defaults that outlive their cause to no effect, so that an update need not follow them.
+fn filled_only_at_create(desired: &Value) -> Option<&'static str> {
+    let pointer = match text(&desired["kind"]) {
+        "Job" | "ReplicationController" => "/metadata/labels",
+        _ => return None,
+    };
+    desired.pointer(pointer).is_none_or(json::is_zero).then_some(pointer)
+}
+
+/// Whether the server picked this value, and the owner does not ask for it.
+fn is_allocated(place: &Place, chosen: &[Place]) -> bool {
+    let is_chosen = |own: &Place| own.trail == place.trail && own.value == place.value;
+    place.trail.last().is_some_and(|(_, field)| ALLOCATED.contains(field))
+        && !place.value.is_array()
+        && place.value != "None"
+        && !chosen.iter().any(is_chosen)
+}
+
+/// The name of the volume that admission adds to a pod, which is random.
+pub(crate) fn token_volume(object: &Value) -> Option<&str> {
+    let mut names = items(&object["spec"]["volumes"]).iter().map(|volume| text(&volume["name"]));
+    names.find(|name| name.starts_with("kube-api-access-"))
+}
+
+/// The object as if the server had drawn these two values for it.
+pub(crate) fn with_identity(object: &Value, uid: &str, volume: &str) -> Value {
+    let mut renamed = object.clone();
+    for (drawn, wanted) in
+        [(object["metadata"]["uid"].as_str(), uid), (token_volume(object), volume)]
+    {
+        if let Some(drawn) = drawn {
+            json::replace_text(&mut renamed, drawn, wanted);
+        }
+    }
+    renamed
+}
+
+/// A quantity's value. Exact enough for the round amounts that the generator writes.
+pub(crate) fn magnitude(amount: &str) -> Option<f64> {
+    let digits = amount.trim_end_matches(char::is_alphabetic);
+    let power =
+        |units: &str, unit: &str| units.find(unit).and_then(|index| i32::try_from(index).ok());
+    let number: f64 = digits.parse().ok()?;
+    let scaled = match &amount[digits.len()..] {
+        "" => number,
+        unit if unit.ends_with('i') => number * 1024_f64.powi(power(" KMGTPE", &unit[..1])?),
+        unit => number * 1000_f64.powi(power("num kMGTPE", unit)? - 3),
+    };
+    Some((scaled * 1e6).round() / 1e6)
+}

@@ -1,0 +1,24 @@
+//! Lets a real API server judge permadiff, through permadiff's public API alone.
+//!
+//! A [`Trial`] is a series of versions of one object. The server says what each version means, by
+//! a dry-run create; permadiff then syncs through the series, and every verdict and write is held
+//! against the server's answers. Trials come from the [`Specimen`]s, and from a seeded generator
+//! that edits them along the server's OpenAPI. `docs/proof.md` has the method and the results.
+
+mod essence;
+mod generate;
+mod json;
+mod openapi;
+mod run;
+mod server;
+mod shrink;
+mod specimen;
+mod table;
+mod trial;
+
+pub use openapi::{OpenApi, Place, Trail};
+pub use run::{Summary, run};
+pub use server::{Answer, Features, Server};
+pub use specimen::Specimen;
+pub use table::{Entry, Table};
+pub use trial::{Fault, FirstWrite, Trial};

@@ -1,0 +1,25 @@
+//! Tests against API servers of their own. One starts at a time, to spare small machines.
+
+mod edits;
+mod filled;
+mod types;
+mod updates;
+
+use permadiff_proof::{Entry, Features, Server};
+use tokio::sync::{Mutex, MutexGuard};
+
+/// The release that the table describes. On older ones, part of it cannot be shown.
+const MINOR: u32 = 34;
+
+async fn start(features: Features) -> (MutexGuard<'static, ()>, Server) {
+    static TURN: Mutex<()> = Mutex::const_new(());
+    (TURN.lock().await, Server::start(features).await.expect("a control plane"))
+}
+
+/// Fails with every disagreement, and with every entry that nothing has shown to be true.
+fn conclude(server: &Server, mut problems: Vec<String>, unproved: &[Entry]) {
+    if server.minor() == MINOR {
+        problems.extend(unproved.iter().map(|entry| format!("no specimen proves {entry}")));
+    }
+    assert!(problems.is_empty(), "{}", problems.join("\n"));
+}
