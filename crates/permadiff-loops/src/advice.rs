@@ -1,0 +1,290 @@
+//! What to do about a loop: the fix for the operator's author, and stopgaps for its user.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use permadiff::{Path, Segment};
+use serde_json::Value;
+
+use crate::finding::{Cause, Difference, Finding};
+use crate::paths::{self, passes_through};
+
+/// An operator whose settings the advice can name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Operator {
+    Postgres,
+    Solr,
+}
+
+impl Operator {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Postgres => "postgres-operator",
+            Self::Solr => "solr-operator",
+        }
+    }
+
+    /// Knows an operator by the labels that it puts on its objects.
+    pub(crate) fn of(object: &Value) -> Option<Self> {
+        let label = |key: &str| object["metadata"]["labels"][key].as_str().unwrap_or_default();
+        if matches!(label("application"), "spilo" | "db-connection-pooler") {
+            Some(Self::Postgres)
+        } else {
+            label("technology").starts_with("solr-").then_some(Self::Solr)
+        }
+    }
+}
+
+/// What to do about a [`Finding`]. Code and values are set in backticks.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Advice {
+    fix: &'static str,
+    stopgaps: Vec<String>,
+}
+
+impl Advice {
+    /// What the operator's author should change.
+    pub fn fix(&self) -> &str {
+        self.fix
+    }
+
+    /// What its user can do today, without a rebuild. There is always at least one.
+    pub fn stopgaps(&self) -> &[String] {
+        &self.stopgaps
+    }
+}
+
+impl fmt::Display for Advice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Fix: {}\nToday: {}", self.fix, self.stopgaps.join(" "))
+    }
+}
+
+pub(crate) fn for_finding(finding: &Finding) -> Advice {
+    let mut stopgaps: Vec<String> = Vec::new();
+    for stopgap in
+        fold_resources(&finding.differences).iter().filter_map(|field| stopgap(finding, field))
+    {
+        if !stopgaps.contains(&stopgap) {
+            stopgaps.push(stopgap);
+        }
+    }
+    if stopgaps.is_empty() || finding.cause == Cause::Unknown {
+        stopgaps.push(last_resort(finding));
+    }
+    Advice { fix: fix(finding.cause), stopgaps }
+}
+
+/// A container's requests and limits are one setting, so they get one stopgap.
+fn fold_resources(differences: &[Difference]) -> Vec<Difference> {
+    let mut blocks: BTreeMap<Path, (Option<Cause>, Value)> = BTreeMap::new();
+    let mut others = Vec::new();
+    for field in differences {
+        let live = field.desired_and_live().map(|(_, live)| live).filter(|live| !live.is_null());
+        match (field.path().segments(), live) {
+            ([block @ .., Segment::Field(side), Segment::Field(name)], Some(live))
+                if side == "requests" || side == "limits" =>
+            {
+                let (_, block) = blocks
+                    .entry(block.iter().cloned().collect())
+                    .or_insert((field.cause, Value::Null));
+                block[side][name] = live.clone();
+            }
+            _ => others.push(field.clone()),
+        }
+    }
+    let folded = blocks.into_iter().map(|(path, (cause, live))| {
+        let mut block = Difference::between(path, None, Some(live));
+        block.cause = cause;
+        block
+    });
+    folded.chain(others).collect()
+}
+
+fn fix(cause: Cause) -> &'static str {
+    match cause {
+        Cause::Reorder => {
+            "Build the list in a fixed order (sort the keys of the map that it comes from), \
+             and compare it without regard to order."
+        }
+        Cause::Respell => {
+            "Compare by value, not by spelling: in Go, `equality.Semantic.DeepEqual` and not \
+             `reflect.DeepEqual`. Keep the stored spelling when the values are equal."
+        }
+        Cause::Fight => {
+            "Give each field one owner. Compare and write only the fields that the operator \
+             sets, and keep the rest as they are."
+        }
+        Cause::Admission => {
+            "Do not count what admission adds or rounds as a change. Compare the live object \
+             with a dry run of the write, or use permadiff's `sync`, which remembers it."
+        }
+        Cause::Churn => {
+            "Generate the value once and reuse the stored one, or move it to `status`. To \
+             restart pods when their configuration changes, write a hash of it."
+        }
+        Cause::Recreate => {
+            "Delete only for a change that an update cannot make, and compare by meaning \
+             first: the live object holds defaults that the built one lacks."
+        }
+        Cause::NoOp => {
+            "Skip the write when nothing differs by meaning: the live object holds defaults \
+             and canonical spellings that the built one lacks."
+        }
+        Cause::Unknown => {
+            "Log the path and both values of each difference, and write only when one differs \
+             by meaning."
+        }
+    }
+}
+
+fn stopgap(finding: &Finding, field: &Difference) -> Option<String> {
+    match field.cause.unwrap_or(finding.cause) {
+        Cause::Reorder => Some(fix_the_order(finding, field)),
+        Cause::Respell => Some(use_one_spelling(field)),
+        Cause::Fight => Some(leave_to_one_writer(finding, field)),
+        Cause::Churn => Some(format!(
+            "If a setting or template of yours fills `{}`, give it a fixed value.",
+            field.path()
+        )),
+        Cause::Admission | Cause::Recreate | Cause::NoOp => copy_live_value(finding, field),
+        Cause::Unknown => {
+            let stopgap = copy_live_value(finding, field)?;
+            Some(format!("If the platform changes `{}`: {stopgap}", field.path()))
+        }
+    }
+}
+
+fn fix_the_order(finding: &Finding, field: &Difference) -> String {
+    let path = field.path();
+    match finding.operator {
+        Some(Operator::Postgres) if passes_through(path, "affinity") => {
+            "Keep one label in `node_readiness_label`, and move the others to `nodeAffinity` \
+             in the cluster manifest."
+                .to_owned()
+        }
+        Some(Operator::Postgres) if paths::last_field(path) == "containers" => {
+            "Move the sidecars from `sidecar_docker_images` to the `sidecars` list of the \
+             cluster manifest, or upgrade to v1.5.0 or later."
+                .to_owned()
+        }
+        _ => format!(
+            "Keep one entry in the map that `{path}` is built from, or give the entries in a \
+             setting that is a list."
+        ),
+    }
+}
+
+fn use_one_spelling(field: &Difference) -> String {
+    let stored = field.desired_and_live().map(|(_, live)| live);
+    let Some(value) = stored.or_else(|| field.values().iter().min_by_key(|v| v.to_string().len()))
+    else {
+        return format!("Write `{}` in your configuration exactly as it is stored.", field.path());
+    };
+    let mut spellings = Vec::new();
+    collect_scalars(value, &mut spellings);
+    if spellings.is_empty() {
+        return format!(
+            "Give `{}` a value in your configuration, or leave it out altogether.",
+            field.path()
+        );
+    }
+    format!("Write {} in your configuration, in exactly that spelling.", spellings.join(", "))
+}
+
+fn collect_scalars(value: &Value, found: &mut Vec<String>) {
+    match value {
+        Value::Null => {}
+        Value::Array(items) => items.iter().for_each(|item| collect_scalars(item, found)),
+        Value::Object(fields) => fields.values().for_each(|item| collect_scalars(item, found)),
+        scalar if !found.contains(&code(scalar)) => found.push(code(scalar)),
+        _ => {}
+    }
+}
+
+fn leave_to_one_writer(finding: &Finding, field: &Difference) -> String {
+    if paths::last_field(field.path()) == "replicas" {
+        return "Leave the replica count out of the manifest or custom resource, or point the \
+                autoscaler at the custom resource."
+            .to_owned();
+    }
+    ignore_annotation(finding, field).unwrap_or_else(|| {
+        format!(
+            "Give both writers the same value for `{}`, or stop one from setting it.",
+            field.path()
+        )
+    })
+}
+
+fn ignore_annotation(finding: &Finding, field: &Difference) -> Option<String> {
+    if finding.operator != Some(Operator::Postgres) || !passes_through(field.path(), "annotations")
+    {
+        return None;
+    }
+    let key = match paths::last_field(field.path()) {
+        "annotations" => {
+            "the extra annotation (on GKE Autopilot, `autopilot.gke.io/resource-adjustment`)"
+                .to_owned()
+        }
+        key => format!("`{key}`"),
+    };
+    Some(format!(
+        "Add {key} to `ignored_annotations` in the operator's configuration (v1.8.0 or later)."
+    ))
+}
+
+fn copy_live_value(finding: &Finding, field: &Difference) -> Option<String> {
+    let path = field.path();
+    if let Some(stopgap) = ignore_annotation(finding, field) {
+        return Some(stopgap);
+    }
+    if finding.operator == Some(Operator::Postgres) && passes_through(path, "securityContext") {
+        return Some(
+            "The operator has no setting for dropped capabilities or a seccomp profile: exempt \
+             the namespace from the webhook if you can, or lengthen `resync_period`."
+                .to_owned(),
+        );
+    }
+    let live = field.desired_and_live().map(|(_, live)| live).filter(|live| !live.is_null());
+    if passes_through(path, "tolerations") {
+        let toleration = live.map_or("the extra toleration of the live object".to_owned(), code);
+        return Some(format!("Copy {toleration} into the `tolerations` of your manifest."));
+    }
+    match live {
+        // Its value records the last input, so no copy of it stays right.
+        _ if paths::last_field(path).starts_with("autopilot.gke.io/") => None,
+        _ if field.values().len() > 1
+            && field.desired_and_live().is_none()
+            && !passes_through(path, "resources") =>
+        {
+            None
+        }
+        Some(live) => Some(format!("Ask for {} at `{path}`, through your manifest.", code(live))),
+        None if field.desired_and_live().is_none() && !finding.object.is_secret() => {
+            Some(format!("Copy the live value of `{path}` into your manifest."))
+        }
+        None => None,
+    }
+}
+
+fn last_resort(finding: &Finding) -> String {
+    let slow_down = match finding.operator {
+        Some(Operator::Postgres) => "lengthen `resync_period`",
+        _ => "lengthen the operator's sync period or pause it for this object",
+    };
+    match finding.cause {
+        Cause::Admission => format!("Exempt the object from the webhook, or {slow_down}."),
+        Cause::NoOp => "Write quantities as the server stores them (`512Mi`, not `0.5Gi`) and \
+                        spell out defaults. These writes restart nothing."
+            .to_owned(),
+        _ => format!(
+            "Run `permadiff explain` on an audit log at level RequestResponse to see what is \
+             sent. Until it is fixed, {slow_down}."
+        ),
+    }
+}
+
+fn code(value: &Value) -> String {
+    let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    format!("`{}`", text.replace('`', "'"))
+}

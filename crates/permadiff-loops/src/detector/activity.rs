@@ -1,0 +1,235 @@
+//! What has lately been done to one object, and the finding that follows from it.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::pods::Turnover;
+use super::tally::{Step, Tally};
+use super::track::{Edit, Track};
+use crate::finding::{Cause, Difference, Finding, ObjectId, elapsed};
+
+const MAX_TRACKS: usize = 32;
+
+/// Something that can be done over and over without changing any field.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Futility {
+    StoredNothing,
+    /// An update that only drops a Deployment's revision annotation, which its controller restores.
+    DroppedRevision,
+    Recreated,
+    /// Deleted and created again, in a log that holds no objects.
+    RecreatedUnseen,
+    PodsRecreated,
+}
+
+struct Repeat {
+    what: Futility,
+    tally: Tally,
+    /// What admission did to the latest of these writes.
+    admitted: Vec<Difference>,
+}
+
+impl Repeat {
+    fn cause(&self) -> Cause {
+        match self.what {
+            _ if !self.admitted.is_empty() => Cause::Admission,
+            Futility::StoredNothing if !self.tally.webhooks.is_empty() => Cause::Admission,
+            Futility::StoredNothing | Futility::DroppedRevision => Cause::NoOp,
+            Futility::Recreated | Futility::PodsRecreated => Cause::Recreate,
+            Futility::RecreatedUnseen => Cause::Unknown,
+        }
+    }
+
+    fn evidence(&self) -> &'static str {
+        match (self.what, self.cause()) {
+            (Futility::StoredNothing, Cause::Admission) => {
+                "Admission turns each write back into the stored object, so nothing is stored."
+            }
+            (Futility::StoredNothing, _) => "Each write leaves the resourceVersion as it was.",
+            (Futility::DroppedRevision, _) => {
+                "Each write changes nothing but to drop the revision annotation, which the Deployment controller puts back."
+            }
+            (Futility::Recreated, Cause::Admission) => {
+                "It is deleted and created again unchanged, each time with values that its creator did not send."
+            }
+            (Futility::Recreated, _) => "It is deleted, and created again with the same content.",
+            (Futility::RecreatedUnseen, _) => {
+                "It is deleted and created again, but the log holds no objects to compare."
+            }
+            (Futility::PodsRecreated, _) => {
+                "Its pods are deleted and come back at the same revision: no rollout or scaling does that."
+            }
+        }
+    }
+}
+
+/// One reason to call the object looping.
+struct Candidate<'a> {
+    cause: Cause,
+    cycles: u32,
+    tally: &'a Tally,
+    differences: Vec<Difference>,
+    evidence: Option<&'static str>,
+}
+
+#[derive(Default)]
+pub(super) struct Activity {
+    steps: u64,
+    tracks: Vec<Track>,
+    repeats: Vec<Repeat>,
+    pub turnover: Turnover,
+}
+
+impl Activity {
+    pub(super) fn forget_older_than(&mut self, window: Duration, now: Timestamp) {
+        self.tracks.retain(|track| elapsed(track.tally.last, now) <= window);
+        self.repeats.retain(|repeat| elapsed(repeat.tally.last, now) <= window);
+    }
+
+    pub(super) fn next_step(&mut self) -> u64 {
+        self.steps += 1;
+        self.steps
+    }
+
+    pub(super) fn add_edits(&mut self, edits: Vec<Edit>, step: Step<'_>) {
+        // A writer that also makes real changes is only late in seeing its own work.
+        self.repeats.retain(|repeat| {
+            !matches!(repeat.what, Futility::StoredNothing | Futility::DroppedRevision)
+                || step.writer.is_none_or(|w| !repeat.tally.writers.contains(w))
+        });
+        for edit in edits {
+            if let Some(track) = self.track_for(&edit, step) {
+                track.add(edit, step);
+            }
+        }
+    }
+
+    fn track_for(&mut self, edit: &Edit, step: Step<'_>) -> Option<&mut Track> {
+        let same =
+            |track: &Track| track.path == edit.delta.path && track.nature == edit.delta.nature;
+        if let Some(index) = self.tracks.iter().position(same) {
+            return self.tracks.get_mut(index).filter(|track| track.tally.last_step != step.number);
+        }
+        if self.tracks.len() == MAX_TRACKS {
+            let earlier =
+                self.tracks.iter().enumerate().filter(|(_, t)| t.tally.last_step != step.number);
+            let (weakest, _) = earlier.min_by_key(|(_, t)| (t.tally.count, t.tally.last_step))?;
+            self.tracks.remove(weakest);
+        }
+        self.tracks.push(Track::new(&edit.delta, step));
+        self.tracks.last_mut()
+    }
+
+    pub(super) fn add_repeat(&mut self, what: Futility, admitted: Vec<Difference>, step: Step<'_>) {
+        let index =
+            self.repeats.iter().position(|repeat| repeat.what == what).unwrap_or_else(|| {
+                self.repeats.push(Repeat {
+                    what,
+                    tally: Tally::new(step.at),
+                    admitted: Vec::new(),
+                });
+                self.repeats.len() - 1
+            });
+        self.repeats[index].tally.add(step);
+        self.repeats[index].admitted = admitted;
+    }
+
+    /// Counts a pod in the current round of replacements.
+    pub(super) fn add_recreated_pod(&mut self) {
+        let rounds =
+            self.repeats.iter_mut().filter(|repeat| repeat.what == Futility::PodsRecreated);
+        rounds.for_each(|repeat| repeat.tally.add_deleted_pod());
+    }
+
+    /// Puts a deleted pod down to the latest write.
+    pub(super) fn add_deleted_pod(&mut self) {
+        let repeats =
+            self.repeats.iter_mut().filter(|repeat| repeat.what != Futility::PodsRecreated);
+        let tallies =
+            self.tracks.iter_mut().map(|t| &mut t.tally).chain(repeats.map(|r| &mut r.tally));
+        tallies.filter(|tally| tally.last_step == self.steps).for_each(Tally::add_deleted_pod);
+    }
+
+    pub(super) fn last_step(&self) -> u64 {
+        self.steps
+    }
+
+    /// A generous estimate of the bytes held.
+    pub(super) fn size(&self) -> usize {
+        let admitted: usize = self.repeats.iter().map(|repeat| repeat.admitted.len()).sum();
+        512 + 2048 * (self.tracks.len() + self.repeats.len() + admitted)
+    }
+
+    pub(super) fn diagnose(&self, id: &ObjectId, threshold: u32) -> Option<Finding> {
+        let mut candidates = self.candidates(threshold);
+        let cause = candidates.iter().map(|candidate| candidate.cause).min()?;
+        let others: Vec<_> =
+            candidates.extract_if(.., |candidate| candidate.cause != cause).collect();
+        let differences = candidates.iter().flat_map(|c| c.differences.iter().cloned()).collect();
+        let mut finding = Finding::new(id.clone(), cause, differences);
+
+        let tallies = || candidates.iter().map(|candidate| candidate.tally);
+        let writers = || tallies().flat_map(|tally| &tally.writers);
+        finding.writers = distinct(writers().map(|writer| &writer.name));
+        finding.users = distinct(writers().filter_map(|writer| writer.user.as_ref()));
+        if cause == Cause::Admission {
+            finding.webhooks = distinct(tallies().flat_map(|tally| &tally.webhooks));
+        }
+        let busiest = candidates.iter().max_by_key(|candidate| candidate.cycles)?;
+        (finding.cycles, finding.period) = (busiest.cycles, busiest.tally.period());
+        finding.last_seen = tallies().map(|tally| tally.last).max();
+        finding.rolls = tallies().map(|tally| tally.rolls).max()?;
+        finding.pods_deleted = tallies().map(|tally| tally.pods_deleted).max()?;
+
+        finding.evidence.extend(candidates.iter().filter_map(|c| c.evidence.map(str::to_owned)));
+        if tallies().any(|tally| tally.has_unnamed_writer) {
+            finding.evidence.push(
+                "Not every write names its writer: a delete, a removal or a reordered keyed list \
+                 leaves no trace on the object. An audit log names them all."
+                    .to_owned(),
+            );
+        }
+        if cause == Cause::Admission && finding.webhooks.is_empty() {
+            finding
+                .evidence
+                .push("The evidence does not name the webhook or admission plugin.".to_owned());
+        }
+        finding.evidence.extend(others.iter().filter_map(Candidate::as_aside).take(3));
+        Some(finding)
+    }
+
+    fn candidates(&self, threshold: u32) -> Vec<Candidate<'_>> {
+        let fields = self.tracks.iter().filter_map(|track| {
+            let (cause, cycles) = track.verdict(threshold)?;
+            let differences = vec![track.difference()];
+            Some(Candidate { cause, cycles, tally: &track.tally, differences, evidence: None })
+        });
+        let repeats = self.repeats.iter().filter(|repeat| repeat.tally.count >= threshold);
+        let repeats = repeats.map(|repeat| Candidate {
+            cause: repeat.cause(),
+            cycles: repeat.tally.count,
+            tally: &repeat.tally,
+            differences: repeat.admitted.clone(),
+            evidence: Some(repeat.evidence()),
+        });
+        fields.chain(repeats).collect()
+    }
+}
+
+impl Candidate<'_> {
+    /// A second loop on the same object would outlive the fix for the first.
+    fn as_aside(&self) -> Option<String> {
+        match (self.cause, self.differences.first()) {
+            (Cause::NoOp, _) => None,
+            (cause, Some(field)) => Some(format!("It also loops at `{}` ({cause}).", field.path())),
+            (_, None) => self.evidence.map(str::to_owned),
+        }
+    }
+}
+
+fn distinct<'a>(names: impl Iterator<Item = &'a String>) -> Vec<String> {
+    let names: BTreeSet<_> = names.filter(|name| !name.is_empty()).collect();
+    names.into_iter().cloned().collect()
+}

@@ -1,0 +1,83 @@
+//! Works out what admission did to a write, from the best evidence at hand.
+
+use permadiff::{Path, Segment};
+use serde_json::Value;
+
+use super::ownership::Ownership;
+use super::write::Request;
+use crate::contrast::{Contrast, Delta};
+use crate::finding::Difference;
+use crate::paths;
+
+const AUTOPILOT_RECORD: &str = "autopilot.gke.io/resource-adjustment";
+const MAX_DIFFERENCES: usize = 32;
+
+/// From the request, else from the webhooks' patches.
+pub(super) fn from_request(
+    contrast: &Contrast,
+    request: &Request,
+    stored: &Value,
+) -> Vec<Difference> {
+    if let Some(sent) = &request.sent {
+        return differences(contrast.admitted(sent, stored));
+    }
+    let mutated = request.mutations.iter().filter_map(|operation| {
+        let (path, live) = locate(operation["path"].as_str()?, stored);
+        Some(match operation["op"].as_str()? {
+            "add" => Difference::between(path, None, live.cloned()),
+            _ => Difference::among(path, live.cloned()),
+        })
+    });
+    mutated.take(MAX_DIFFERENCES).collect()
+}
+
+/// From the object alone: fields that no manager owns, and Autopilot's record of its input.
+pub(super) fn from_object(
+    contrast: &Contrast,
+    ownership: &Ownership,
+    stored: &Value,
+) -> Vec<Difference> {
+    let Some(mut sent) = ownership.owned_part(stored) else { return Vec::new() };
+    let record = stored["metadata"]["annotations"][AUTOPILOT_RECORD].as_str();
+    let record: Value = record.and_then(|text| text.parse().ok()).unwrap_or_default();
+    for list in ["initContainers", "containers"] {
+        let containers = sent.pointer_mut(&format!("/spec/template/spec/{list}"));
+        for container in containers.and_then(Value::as_array_mut).into_iter().flatten() {
+            let mut inputs = record["input"][list].as_array().into_iter().flatten();
+            if let Some(Value::Object(input)) =
+                inputs.find(|input| input["name"] == container["name"])
+                && let Some(container) = container.as_object_mut()
+            {
+                let mut resources = input.clone();
+                resources.remove("name");
+                container.insert("resources".to_owned(), resources.into());
+            }
+        }
+    }
+    differences(contrast.admitted(&sent, stored))
+}
+
+fn differences(deltas: Vec<Delta>) -> Vec<Difference> {
+    deltas.into_iter().take(MAX_DIFFERENCES).map(Delta::into_desired_and_live).collect()
+}
+
+/// Turns a JSON pointer into a path that names list items, and finds the value there.
+fn locate<'a>(pointer: &str, object: &'a Value) -> (Path, Option<&'a Value>) {
+    let mut value = Some(object);
+    let mut segments = Vec::new();
+    for token in pointer.split('/').skip(1) {
+        if let Some(Value::Array(items)) = value {
+            let index = token.parse().unwrap_or(items.len().saturating_sub(1));
+            value = items.get(index);
+            segments.push(match value.and_then(|item| paths::text(item, "/name")) {
+                Some(name) => Segment::Item(vec![("name".to_owned(), name.to_owned())]),
+                None => Segment::Index(index),
+            });
+        } else {
+            let name = token.replace("~1", "/").replace("~0", "~");
+            value = value.and_then(|parent| parent.get(&name));
+            segments.push(Segment::Field(name));
+        }
+    }
+    (segments.into_iter().collect(), value)
+}

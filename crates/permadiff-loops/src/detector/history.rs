@@ -1,0 +1,344 @@
+//! Follows one object through updates, deletes and creates.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::activity::{Activity, Futility};
+use super::edits::Transition;
+use super::ownership::Ownership;
+use super::pods::Pod;
+use super::snapshot::{REVISION_ANNOTATION, Snapshot};
+use super::tally::Step;
+use super::write::{Request, Verb, Write, Writer};
+use super::{Settings, admission, exempt};
+use crate::advice::Operator;
+use crate::finding::{Finding, ObjectId, elapsed};
+use crate::paths::text;
+
+/// An object that comes back later than this is a new one.
+pub(super) const RECREATE_WITHIN: Duration = Duration::from_secs(600);
+
+/// The map entry, the names and the small fields.
+const OVERHEAD_BYTES: usize = 640;
+
+#[derive(Default)]
+pub(super) struct History {
+    pub seen: Timestamp,
+    pub created: Option<Timestamp>,
+    pub deleted: Option<Deleted>,
+    pub finding: Option<Box<Finding>>,
+    pub operator: Option<Operator>,
+    snapshot: Option<Snapshot>,
+    uid: Option<String>,
+    version: Option<String>,
+    /// The resourceVersion that the last update was based on, and who sent it.
+    last_base: Option<Box<(String, Writer)>>,
+    stamps: Box<[u64]>,
+    /// The manager that owns most of the object.
+    principal: Option<String>,
+    replicas: u64,
+    /// A Job that has run to its end is meant to be deleted and created again.
+    finished: bool,
+    has_revision: bool,
+    activity: Option<Box<Activity>>,
+}
+
+pub(super) struct Deleted {
+    pub at: Timestamp,
+    by: Option<Writer>,
+}
+
+/// A stored version, taken apart.
+struct Version<'a> {
+    id: &'a ObjectId,
+    at: Timestamp,
+    object: Value,
+    ownership: Ownership,
+    request: Option<&'a Request>,
+}
+
+impl History {
+    pub(super) fn size(&self) -> usize {
+        OVERHEAD_BYTES
+            + self.snapshot.as_ref().map_or(0, Snapshot::size)
+            + self.activity.as_ref().map_or(0, |activity| activity.size())
+    }
+
+    pub(super) fn is_changing(&self) -> bool {
+        self.activity.is_some()
+    }
+
+    pub(super) fn record(&mut self, write: Write, settings: &Settings) {
+        let Write { at, id, verb, object, mut request } = write;
+        self.seen = at;
+        if let Some(request) = &mut request {
+            request.sent = request.sent.take().map(|sent| settings.stripper.strip(sent));
+        }
+        let request = request.as_ref();
+        let version = object.as_ref().and_then(|object| text(object, "/metadata/resourceVersion"));
+        let uid = object.as_ref().and_then(|object| text(object, "/metadata/uid"));
+        let is_other = uid.zip(self.uid.as_deref()).is_some_and(|(new, old)| new != old);
+        let number = |version: Option<&str>| version?.parse::<u64>().ok();
+        // Concurrent requests can be logged in either order.
+        if request.is_some()
+            && number(version)
+                .zip(number(self.version.as_deref()))
+                .is_some_and(|(new, old)| new < old)
+        {
+            return;
+        }
+        let stored_nothing = self.stored_nothing(verb, version, request);
+        self.version = version.map(str::to_owned);
+        let recreated = is_other || (verb == Verb::Create && self.deleted.is_some());
+
+        match (verb, object) {
+            (Verb::Delete, _) => self.mark_deleted(at, request.map(|request| &request.writer)),
+            (Verb::Status, object) => self.finished = object.is_some_and(|o| has_finished(&id, &o)),
+            (Verb::Scale, scale) => self.record_scale(&id, at, scale, request, settings),
+            (_, None) => self.record_unseen(at, recreated, stored_nothing, request, settings),
+            (_, Some(object)) if text(&object, "/metadata/deletionTimestamp").is_some() => {
+                self.mark_deleted(at, None);
+            }
+            (_, Some(mut object)) => {
+                let was_finished =
+                    std::mem::replace(&mut self.finished, has_finished(&id, &object));
+                self.uid = text(&object, "/metadata/uid").map(str::to_owned);
+                self.created =
+                    text(&object, "/metadata/creationTimestamp").and_then(|t| t.parse().ok());
+                self.operator = Operator::of(&object);
+                let has_revision =
+                    object["metadata"]["annotations"].get(REVISION_ANNOTATION).is_some();
+                let dropped_revision =
+                    std::mem::replace(&mut self.has_revision, has_revision) && !has_revision;
+                let futility = match (recreated, stored_nothing, dropped_revision) {
+                    (true, ..) => Some(Futility::Recreated),
+                    (_, true, _) => Some(Futility::StoredNothing),
+                    (.., true) => Some(Futility::DroppedRevision),
+                    _ => None,
+                };
+                let ownership = Ownership::take_from(&mut object);
+                let object = settings.stripper.strip(object);
+                let version = Version { id: &id, at, object, ownership, request };
+                if recreated && (was_finished || !self.is_just_deleted(at)) {
+                    (self.snapshot, self.activity) = (None, None);
+                }
+                self.record_version(&version, futility, settings);
+                self.stamps = version.ownership.stamps();
+                self.principal = version.ownership.principal().map(str::to_owned);
+                self.deleted = None;
+            }
+        }
+    }
+
+    fn is_just_deleted(&self, now: Timestamp) -> bool {
+        self.deleted.as_ref().is_none_or(|deleted| elapsed(deleted.at, now) <= RECREATE_WITHIN)
+    }
+
+    pub(super) fn mark_deleted(&mut self, at: Timestamp, by: Option<&Writer>) {
+        let earlier = self.deleted.take().and_then(|deleted| deleted.by);
+        self.deleted = Some(Deleted { at, by: earlier.or_else(|| by.cloned()) });
+    }
+
+    /// Without a response, two accepted updates of one resourceVersion still prove it.
+    fn stored_nothing(
+        &mut self,
+        verb: Verb,
+        version: Option<&str>,
+        request: Option<&Request>,
+    ) -> bool {
+        let Some(request) =
+            request.filter(|r| verb == Verb::Update && !r.writer.is_control_plane())
+        else {
+            return false;
+        };
+        if version.is_some() {
+            return version == self.version.as_deref() || version == request.based_on.as_deref();
+        }
+        let base = request.based_on.clone().map(|base| Box::new((base, request.writer.clone())));
+        let earlier = std::mem::replace(&mut self.last_base, base);
+        earlier.is_some() && earlier == self.last_base
+    }
+
+    fn record_unseen(
+        &mut self,
+        at: Timestamp,
+        recreated: bool,
+        stored_nothing: bool,
+        request: Option<&Request>,
+        settings: &Settings,
+    ) {
+        let what = match (recreated && self.is_just_deleted(at), stored_nothing) {
+            (true, _) => Some(Futility::RecreatedUnseen),
+            (_, true) => Some(Futility::StoredNothing),
+            _ => None,
+        };
+        let deleter = self.deleted.take().and_then(|deleted| deleted.by);
+        let Some(what) = what else { return };
+        let activity = self.activity.get_or_insert_default();
+        let step =
+            Step { deleter: deleter.as_ref(), ..begin_step(activity, at, request, settings) };
+        activity.add_repeat(what, Vec::new(), step);
+    }
+
+    fn record_scale(
+        &mut self,
+        id: &ObjectId,
+        at: Timestamp,
+        scale: Option<Value>,
+        request: Option<&Request>,
+        settings: &Settings,
+    ) {
+        let (Some(snapshot), Some(scale)) = (&self.snapshot, scale) else { return };
+        let mut object = snapshot.object();
+        let Some(replicas) = object.pointer_mut("/spec/replicas") else { return };
+        *replicas = scale["spec"]["replicas"].as_u64().unwrap_or(0).into();
+        let version = Version { id, at, object, ownership: Ownership::default(), request };
+        self.record_version(&version, None, settings);
+    }
+
+    /// `futility` is what the write counts as if it turns out to have changed no field.
+    fn record_version(
+        &mut self,
+        new: &Version<'_>,
+        futility: Option<Futility>,
+        settings: &Settings,
+    ) {
+        let recreated = futility == Some(Futility::Recreated);
+        let stored_nothing = futility == Some(Futility::StoredNothing);
+        let unchanged = self.snapshot.as_ref().is_some_and(|old| old.holds(&new.object));
+        let old =
+            self.snapshot.as_ref().filter(|_| !unchanged && !stored_nothing).map(Snapshot::object);
+        let has_past = self.snapshot.is_some();
+        if !unchanged {
+            self.snapshot = Some(Snapshot::of(&new.object));
+        }
+        let replicas = new.object["spec"]["replicas"].as_u64().unwrap_or(1);
+        let replicas_before = std::mem::replace(&mut self.replicas, replicas);
+        if !(stored_nothing || old.is_some() || (futility.is_some() && has_past)) {
+            return;
+        }
+
+        let transition =
+            Transition { id: new.id, old: old.as_ref().unwrap_or(&new.object), new: &new.object };
+        let owners = |object: &Value| object.pointer("/metadata/ownerReferences").cloned();
+        if recreated && owners(transition.old) != owners(transition.new) {
+            // It came back with its owner, which gets the finding.
+            self.activity = None;
+            return;
+        }
+        let mut deltas =
+            if old.is_some() { transition.deltas(&settings.contrast) } else { Vec::new() };
+        deltas.retain(|delta| !(recreated && exempt::is_assigned_at_create(&delta.path)));
+        if deltas.is_empty() && futility.is_none() {
+            return;
+        }
+
+        let likely = if recreated {
+            new.ownership.creator()
+        } else {
+            new.ownership.writer_since(&self.stamps)
+        };
+        let likely = likely.map(Writer::named);
+        let activity = self.activity.get_or_insert_default();
+        let step = begin_step(activity, new.at, new.request, settings);
+        let certain = step.writer.or(likely.as_ref().filter(|_| recreated));
+        let step = Step {
+            writer: certain.or(likely.as_ref()),
+            deleter: self.deleted.as_ref().and_then(|deleted| deleted.by.as_ref()),
+            changes_template: transition.changes_template(&deltas),
+            ..step
+        };
+        if step.changes_template || replicas != replicas_before {
+            activity.turnover.explain(replicas_before.saturating_sub(replicas));
+        }
+        if let Some(what) = futility.filter(|_| deltas.is_empty()) {
+            let admitted = match new.request {
+                Some(request) => admission::from_request(&settings.contrast, request, &new.object),
+                None => admission::from_object(&settings.contrast, &new.ownership, &new.object),
+            };
+            activity.add_repeat(what, admitted, step);
+        } else {
+            activity.add_edits(
+                transition.edits(deltas, &new.ownership, certain, likely.as_ref()),
+                step,
+            );
+        }
+    }
+
+    pub(super) fn record_pod(&mut self, pod: &Pod, write: &Write, settings: &Settings) {
+        let writer = write.request.as_ref().map(|request| &request.writer);
+        if write.verb == Verb::Delete {
+            let activity = self.activity.get_or_insert_default();
+            if activity.turnover.deleted(pod, writer) {
+                activity.add_deleted_pod();
+            }
+        } else if let Some(activity) = &mut self.activity
+            && let Some(deletion) = activity.turnover.created(pod)
+        {
+            if activity.turnover.begins_round(pod, self.replicas) {
+                activity.forget_older_than(settings.window, write.at);
+                let step = Step {
+                    number: activity.last_step(),
+                    at: write.at,
+                    writer: deletion.deleter.as_ref(),
+                    deleter: None,
+                    webhooks: &[],
+                    changes_template: false,
+                };
+                activity.add_repeat(Futility::PodsRecreated, Vec::new(), step);
+            }
+            activity.add_recreated_pod();
+        }
+    }
+
+    /// Brings the finding up to date. Returns it if it is news: the first, another cause, or a
+    /// loop that had stopped.
+    pub(super) fn diagnose(
+        &mut self,
+        id: &ObjectId,
+        now: Timestamp,
+        threshold: u32,
+    ) -> Option<&Finding> {
+        let mut finding = self.activity.as_ref()?.diagnose(id, threshold)?;
+        finding.operator = self.operator;
+        if finding.writers.is_empty() {
+            finding.evidence.extend(
+                self.principal
+                    .iter()
+                    .map(|name| format!("Most of the object belongs to `{name}`.")),
+            );
+        }
+        let is_news = self.finding.as_ref().is_none_or(|earlier| {
+            earlier.cause != finding.cause
+                || (!earlier.is_active(now) && earlier.last_seen != finding.last_seen)
+        });
+        let finding = self.finding.insert(Box::new(finding));
+        is_news.then_some(finding)
+    }
+}
+
+fn begin_step<'a>(
+    activity: &mut Activity,
+    at: Timestamp,
+    request: Option<&'a Request>,
+    settings: &Settings,
+) -> Step<'a> {
+    activity.forget_older_than(settings.window, at);
+    Step {
+        number: activity.next_step(),
+        at,
+        writer: request.map(|request| &request.writer),
+        deleter: None,
+        webhooks: request.map_or(&[], |request| &request.webhooks),
+        changes_template: false,
+    }
+}
+
+fn has_finished(id: &ObjectId, object: &Value) -> bool {
+    let mut conditions = object["status"]["conditions"].as_array().into_iter().flatten();
+    id.kind() == "Job"
+        && conditions
+            .any(|condition| condition["type"] == "Complete" || condition["type"] == "Failed")
+}

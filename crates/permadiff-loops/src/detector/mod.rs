@@ -1,0 +1,228 @@
+//! Finds loops in a stream of writes.
+//!
+//! Each object has a [`History`]: its last version, and for each field that changed lately, a
+//! track of values and writers. Fields are judged one by one, so a loop shows through whatever
+//! else happens to the object.
+
+mod activity;
+mod admission;
+mod edits;
+mod exempt;
+mod history;
+mod ownership;
+mod pods;
+mod revisions;
+mod snapshot;
+mod tally;
+mod track;
+mod write;
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use permadiff::Comparer;
+use serde_json::Value;
+
+pub(crate) use self::exempt::is_restless_kind;
+use self::history::{History, RECREATE_WITHIN};
+use self::pods::Pod;
+pub use self::revisions::Revisions;
+use self::snapshot::Stripper;
+pub(crate) use self::write::{Request, Verb, Write, Writer};
+use crate::contrast::Contrast;
+use crate::finding::{Finding, ObjectId, elapsed};
+use crate::paths::text;
+
+struct Settings {
+    contrast: Contrast,
+    stripper: Stripper,
+    threshold: u32,
+    window: Duration,
+    memory_limit: usize,
+}
+
+/// Follows objects from version to version and reports those that loop.
+pub struct Detector {
+    settings: Settings,
+    objects: BTreeMap<ObjectId, History>,
+    size: usize,
+    forgotten: u64,
+}
+
+impl Default for Detector {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Detector {
+    /// A detector for which two returns to an earlier state make a loop.
+    pub fn new() -> Self {
+        let settings = Settings {
+            contrast: Contrast::new(Comparer::new()),
+            stripper: Stripper::default(),
+            threshold: 2,
+            window: Duration::from_secs(12 * 3600),
+            memory_limit: 64 << 20,
+        };
+        Self { settings, objects: BTreeMap::new(), size: 0, forgotten: 0 }
+    }
+
+    /// Compares with these CRDs and rules. What a rule ignores makes no loop.
+    #[must_use]
+    pub fn comparer(mut self, comparer: Comparer) -> Self {
+        self.settings.contrast = Contrast::new(comparer);
+        self
+    }
+
+    /// Sets how many returns to an earlier state make a loop.
+    #[must_use]
+    pub fn threshold(mut self, returns: u32) -> Self {
+        self.settings.threshold = returns.max(1);
+        self
+    }
+
+    /// Sets the longest pause between two writes of one loop. The default is 12 hours.
+    #[must_use]
+    pub fn window(mut self, window: Duration) -> Self {
+        self.settings.window = window;
+        self
+    }
+
+    /// Sets the bytes kept for all objects, past which the quietest are forgotten. The default is
+    /// 64 MiB.
+    #[must_use]
+    pub fn memory_limit(mut self, bytes: usize) -> Self {
+        self.settings.memory_limit = bytes;
+        self
+    }
+
+    /// Takes an object as a list or a watch event gives it. Returns a finding that is news.
+    ///
+    /// Pass pods only from watch events: a listed pod would count as just created.
+    pub fn stored(&mut self, object: Value, at: Timestamp) -> Option<Finding> {
+        let id = ObjectId::of(&object)?;
+        let verb = match id.kind() {
+            "Pod" if text(&object, "/metadata/deletionTimestamp").is_some() => Verb::Delete,
+            // Nothing has written to a pod's status yet when it is created.
+            "Pod" if object["status"].get("conditions").is_none() => Verb::Create,
+            _ => Verb::Update,
+        };
+        self.record(Write { at, id, verb, object: Some(object), request: None })
+    }
+
+    /// Takes the last version of an object that was deleted. Returns a finding that is news.
+    pub fn deleted(&mut self, object: Value, at: Timestamp) -> Option<Finding> {
+        let id = ObjectId::of(&object)?;
+        self.record(Write { at, id, verb: Verb::Delete, object: Some(object), request: None })
+    }
+
+    /// Says that a list which began at `began` is complete. The objects in its scope that it did
+    /// not hold were deleted unseen.
+    pub fn listed(&mut self, began: Timestamp, in_scope: impl Fn(&ObjectId) -> bool) {
+        for (id, history) in &mut self.objects {
+            if history.seen < began && history.deleted.is_none() && in_scope(id) {
+                history.mark_deleted(began, None);
+            }
+        }
+    }
+
+    /// Drops deleted objects that did not come back, and findings that ended a window ago.
+    pub fn expire(&mut self, now: Timestamp) {
+        let window = self.settings.window;
+        self.objects.retain(|_, history| {
+            history.finding.take_if(|finding| {
+                finding.last_seen.is_none_or(|last| elapsed(last, now) > window)
+            });
+            history.finding.is_some()
+                || history
+                    .deleted
+                    .as_ref()
+                    .is_none_or(|deleted| elapsed(deleted.at, now) <= RECREATE_WITHIN)
+        });
+        self.size = self.objects.values().map(History::size).sum();
+    }
+
+    /// One finding for each object that looped, by namespace and name.
+    pub fn findings(&self) -> Vec<Finding> {
+        self.objects.values().filter_map(|history| history.finding.as_deref().cloned()).collect()
+    }
+
+    /// How many objects that exist are being followed.
+    pub fn followed(&self) -> usize {
+        self.objects.values().filter(|history| history.deleted.is_none()).count()
+    }
+
+    /// How many objects were dropped to stay within the memory limit.
+    pub fn forgotten(&self) -> u64 {
+        self.forgotten
+    }
+
+    pub(crate) fn contrast(&self) -> &Contrast {
+        &self.settings.contrast
+    }
+
+    pub(crate) fn record(&mut self, write: Write) -> Option<Finding> {
+        let (at, object) = (write.at, write.object.as_ref().unwrap_or(&Value::Null));
+        if is_restless_kind(write.id.api_version(), write.id.kind())
+            || exempt::follows_workload(&write.id, object)
+        {
+            return None;
+        }
+        let pod = match (write.id.api_version(), write.id.kind(), write.verb) {
+            ("v1", "Pod", Verb::Create | Verb::Delete) => Some(Pod::of(&write.id, object)?),
+            ("v1", "Pod", _) => return None,
+            _ => None,
+        };
+        let id = pod.as_ref().map_or(&write.id, |pod| &pod.workload).clone();
+        if !self.objects.contains_key(&id) {
+            // A log may show pods being deleted and never their workload, but only a Deployment's
+            // or StatefulSet's own write shows that it is in scope for a watch.
+            let begins_history = match &pod {
+                Some(_) => write.request.is_some() && write.verb == Verb::Delete,
+                None => matches!(write.verb, Verb::Create | Verb::Update),
+            };
+            if !begins_history {
+                return None;
+            }
+            self.size += self.objects.entry(id.clone()).or_default().size();
+        }
+        let history = self.objects.get_mut(&id)?;
+        self.size -= history.size();
+        match pod {
+            Some(pod) => history.record_pod(&pod, &write, &self.settings),
+            None => history.record(write, &self.settings),
+        }
+        self.size += history.size();
+        let news = history.diagnose(&id, at, self.settings.threshold).cloned();
+        if self.size > self.settings.memory_limit {
+            self.forget_quietest();
+        }
+        news
+    }
+
+    /// Frees a quarter of the limit at once, so that the sort is rare.
+    fn forget_quietest(&mut self) {
+        let rank =
+            |history: &History| (history.finding.is_some(), history.is_changing(), history.seen);
+        let mut ranked: Vec<_> =
+            self.objects.values().map(|history| (rank(history), history.size())).collect();
+        ranked.sort_unstable();
+        let target = self.settings.memory_limit / 4 * 3;
+        let mut left = self.size;
+        let cutoff = ranked.into_iter().find(|(_, size)| {
+            left -= size;
+            left <= target
+        });
+        let Some((cutoff, _)) = cutoff else { return };
+        self.objects.retain(|_, history| {
+            let keep = rank(history) > cutoff || (rank(history) == cutoff && self.size <= target);
+            if !keep {
+                self.size -= history.size();
+                self.forgotten += u64::from(history.deleted.is_none());
+            }
+            keep
+        });
+    }
+}

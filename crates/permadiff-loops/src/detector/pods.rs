@@ -1,0 +1,132 @@
+//! Ties pods to their workload, and notices pods that are replaced although nothing changed.
+
+use std::collections::VecDeque;
+
+use serde_json::Value;
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::exempt::controller;
+use super::write::Writer;
+use crate::finding::ObjectId;
+use crate::paths::text;
+
+const REMEMBERED_PODS: usize = 64;
+
+/// What matters about a pod. Nothing else of it is kept.
+pub(super) struct Pod {
+    pub workload: ObjectId,
+    name: u64,
+    uid: Option<u64>,
+    revision: Option<u64>,
+    /// It was evicted, preempted or had ended, so its deletion is nobody's choice.
+    disrupted: bool,
+}
+
+impl Pod {
+    /// Without the object, only the name of a StatefulSet's pod leads to its workload.
+    pub(super) fn of(id: &ObjectId, pod: &Value) -> Option<Self> {
+        let label = |key: &str| pod["metadata"]["labels"][key].as_str();
+        let (kind, name) = match controller(pod) {
+            Some(("ReplicaSet", name)) => ("Deployment", name.rsplit_once('-')?.0),
+            Some((kind @ ("StatefulSet" | "DaemonSet"), name)) => (kind, name),
+            Some(_) => return None,
+            None => (
+                "StatefulSet",
+                id.name().rsplit_once('-').filter(|(_, n)| n.parse::<u32>().is_ok())?.0,
+            ),
+        };
+        let mut conditions = pod["status"]["conditions"].as_array().into_iter().flatten();
+        let hash = |text: &str| xxh3_64(text.as_bytes());
+        Some(Self {
+            workload: ObjectId::new("apps/v1", kind, id.namespace(), name),
+            name: hash(id.name()),
+            uid: text(pod, "/metadata/uid").map(hash),
+            revision: label("pod-template-hash").or(label("controller-revision-hash")).map(hash),
+            disrupted: matches!(text(pod, "/status/phase"), Some("Failed" | "Succeeded"))
+                || conditions.any(|c| c["type"] == "DisruptionTarget" && c["status"] == "True"),
+        })
+    }
+}
+
+/// A pod that was deleted for no reason that the workload shows.
+pub(super) struct Deletion {
+    name: u64,
+    revision: Option<u64>,
+    pub deleter: Option<Writer>,
+}
+
+/// The comings and goings of one workload's pods.
+#[derive(Default)]
+pub(super) struct Turnover {
+    /// A watch shows one deletion several times.
+    deleted_uids: VecDeque<u64>,
+    unexplained: VecDeque<Deletion>,
+    /// Deletions that a scale-down still accounts for.
+    expected: u64,
+    newest_revision: Option<u64>,
+    /// The names that were replaced in the round under way.
+    round: Vec<u64>,
+}
+
+impl Turnover {
+    /// The workload was scaled or given a new template, which explains deletions near it.
+    pub(super) fn explain(&mut self, scaled_down_by: u64) {
+        let owed = scaled_down_by.saturating_sub(self.unexplained.len() as u64);
+        self.expected = self.expected.saturating_add(owed);
+        self.unexplained.clear();
+    }
+
+    /// Returns whether this is a restart: a first sight of a deletion that no scale-down explains.
+    pub(super) fn deleted(&mut self, pod: &Pod, deleter: Option<&Writer>) -> bool {
+        if pod.uid.is_some_and(|uid| self.deleted_uids.contains(&uid))
+            || deleter.is_some_and(Writer::is_kubelet)
+        {
+            return false;
+        }
+        self.deleted_uids.truncate(REMEMBERED_PODS - 1);
+        pod.uid.into_iter().for_each(|uid| self.deleted_uids.push_front(uid));
+        if pod.disrupted {
+            return false;
+        }
+        if self.expected > 0 {
+            self.expected -= 1;
+            return false;
+        }
+        let outdated =
+            pod.revision.zip(self.newest_revision).is_some_and(|(own, newest)| own != newest);
+        // A DaemonSet's pods come and go with the nodes.
+        let routine = deleter.map_or(pod.workload.kind() == "DaemonSet", Writer::is_control_plane);
+        if !outdated && !routine {
+            self.unexplained.truncate(REMEMBERED_PODS - 1);
+            let deleter = deleter.cloned();
+            self.unexplained.push_front(Deletion {
+                name: pod.name,
+                revision: pod.revision,
+                deleter,
+            });
+        }
+        true
+    }
+
+    /// Returns the deletion that this pod makes good, if it is the same as the pod that went.
+    pub(super) fn created(&mut self, pod: &Pod) -> Option<Deletion> {
+        self.newest_revision = pod.revision;
+        self.unexplained.retain(|gone| gone.revision.zip(pod.revision).is_none_or(|(a, b)| a == b));
+        let keeps_name = pod.workload.kind() == "StatefulSet";
+        let index =
+            self.unexplained.iter().position(|gone| !keeps_name || gone.name == pod.name)?;
+        self.unexplained.remove(index)
+    }
+
+    /// Whether this replacement begins a new round: the last one has been through every replica,
+    /// or has already had this pod.
+    pub(super) fn begins_round(&mut self, pod: &Pod, replicas: u64) -> bool {
+        if self.round.len() as u64 >= replicas.min(REMEMBERED_PODS as u64)
+            || self.round.contains(&pod.name)
+        {
+            self.round.clear();
+        }
+        self.round.push(pod.name);
+        self.round.len() == 1
+    }
+}

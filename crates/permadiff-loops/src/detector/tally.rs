@@ -1,0 +1,81 @@
+//! Counts the writes that repeat one thing.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::write::Writer;
+use crate::finding::mean_period;
+
+const MAX_NAMES: usize = 8;
+
+/// One write that did something, or that should not have been sent.
+#[derive(Clone, Copy)]
+pub(super) struct Step<'a> {
+    /// Counts this object's steps.
+    pub number: u64,
+    pub at: Timestamp,
+    pub writer: Option<&'a Writer>,
+    /// Who deleted the object, if this step creates it again.
+    pub deleter: Option<&'a Writer>,
+    pub webhooks: &'a [String],
+    pub changes_template: bool,
+}
+
+pub(super) struct Tally {
+    pub count: u32,
+    pub rolls: u32,
+    pub pods_deleted: u32,
+    pub first: Timestamp,
+    pub last: Timestamp,
+    pub last_step: u64,
+    last_step_rolled: bool,
+    pub writers: BTreeSet<Writer>,
+    pub has_unnamed_writer: bool,
+    pub webhooks: BTreeSet<String>,
+}
+
+impl Tally {
+    pub(super) fn new(at: Timestamp) -> Self {
+        Self {
+            count: 0,
+            rolls: 0,
+            pods_deleted: 0,
+            first: at,
+            last: at,
+            last_step: 0,
+            last_step_rolled: false,
+            writers: BTreeSet::new(),
+            has_unnamed_writer: false,
+            webhooks: BTreeSet::new(),
+        }
+    }
+
+    pub(super) fn add(&mut self, step: Step<'_>) {
+        self.count = self.count.saturating_add(1);
+        self.rolls = self.rolls.saturating_add(step.changes_template.into());
+        (self.last, self.last_step, self.last_step_rolled) =
+            (step.at, step.number, step.changes_template);
+        self.has_unnamed_writer |= step.writer.is_none();
+        let room = MAX_NAMES.saturating_sub(self.writers.len());
+        self.writers.extend(step.writer.into_iter().chain(step.deleter).take(room).cloned());
+        let room = MAX_NAMES.saturating_sub(self.webhooks.len());
+        self.webhooks.extend(step.webhooks.iter().take(room).cloned());
+    }
+
+    /// Under `OnDelete` it is the operator that restarts pods, whatever its write did.
+    pub(super) fn add_deleted_pod(&mut self) {
+        self.pods_deleted = self.pods_deleted.saturating_add(1);
+        self.rolls = self.rolls.saturating_add((!self.last_step_rolled).into());
+        self.last_step_rolled = true;
+    }
+
+    pub(super) fn period(&self) -> Option<Duration> {
+        mean_period(self.first, self.last, self.count)
+    }
+
+    pub(super) fn is_by_hand(&self) -> bool {
+        !self.writers.is_empty() && self.writers.iter().all(Writer::is_interactive)
+    }
+}

@@ -1,0 +1,304 @@
+//! Gathers what an operator logged about each object over its syncs, and draws the findings.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use permadiff::Path;
+
+use super::mismatch::{Mark, Mismatch, Reading};
+use crate::advice::Operator;
+use crate::finding::{Cause, Difference, Finding, ObjectId, clip, mean_period};
+use crate::paths;
+use crate::volatile::is_volatile;
+
+const MAX_OBJECTS: usize = 10_000;
+const MAX_FIELDS: usize = 32;
+
+/// Beside a field that differs this often, one that differed once was an ordinary change.
+const CLEARLY_REPEATED: u32 = 3;
+
+/// One comparison that found an object out of date.
+pub(super) struct Sync {
+    pub id: ObjectId,
+    pub operator: Operator,
+    pub at: Option<Timestamp>,
+    pub mismatches: Vec<Mismatch>,
+    /// It follows an edit of the manifest, so a real difference is expected.
+    pub requested: bool,
+    pub replaced: bool,
+    pub rolled: bool,
+    pub pods_deleted: u32,
+}
+
+impl Sync {
+    pub(super) fn new(id: ObjectId, operator: Operator, at: Option<Timestamp>) -> Self {
+        Self {
+            id,
+            operator,
+            at,
+            mismatches: Vec::new(),
+            requested: false,
+            replaced: false,
+            rolled: false,
+            pods_deleted: 0,
+        }
+    }
+}
+
+struct Field {
+    latest: Mismatch,
+    syncs: u32,
+    /// How often the operator asked again for what it had asked for before.
+    repeats: u32,
+    fresh_stamps: u32,
+    earlier_live: serde_json::Value,
+}
+
+struct Account {
+    operator: Operator,
+    fields: Vec<Field>,
+    syncs: u32,
+    first: Option<Timestamp>,
+    last: Option<Timestamp>,
+    /// A platform's mark that the log shows on the object, apart from any field.
+    mark: Option<&'static Mark>,
+    replaced: bool,
+    rolls: u32,
+    pods_deleted: u32,
+    /// The log goes on, and shows that the object stayed as it was.
+    settled: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Ledger {
+    accounts: BTreeMap<ObjectId, Account>,
+}
+
+impl Ledger {
+    pub(super) fn add(&mut self, sync: Sync) {
+        if self.accounts.len() == MAX_OBJECTS && !self.accounts.contains_key(&sync.id) {
+            return;
+        }
+        let account = self.accounts.entry(sync.id).or_insert_with(|| Account {
+            operator: sync.operator,
+            fields: Vec::new(),
+            syncs: 0,
+            first: None,
+            last: None,
+            mark: None,
+            replaced: false,
+            rolls: 0,
+            pods_deleted: 0,
+            settled: false,
+        });
+        // Bug reports quote the same lines more than once.
+        let is_new = sync.at.is_none() || (sync.at != account.last && sync.at != account.first);
+        account.syncs = account.syncs.saturating_add(is_new.into());
+        account.first = account.first.into_iter().chain(sync.at).min();
+        account.last = account.last.max(sync.at);
+        account.replaced |= sync.replaced;
+        account.rolls = account.rolls.saturating_add(sync.rolled.into()).min(account.syncs);
+        account.pods_deleted = account.pods_deleted.saturating_add(sync.pods_deleted);
+        account.settled = sync.requested;
+        sync.mismatches.into_iter().for_each(|mismatch| account.add(mismatch, is_new));
+    }
+
+    /// Notes a platform's mark that turned up outside any sync.
+    pub(super) fn mark(&mut self, id: &ObjectId, mark: &'static Mark) {
+        self.accounts.get_mut(id).into_iter().for_each(|account| account.mark = Some(mark));
+    }
+
+    pub(super) fn settle(&mut self, id: &ObjectId) {
+        self.accounts.get_mut(id).into_iter().for_each(|account| account.settled = true);
+    }
+
+    /// Settles the operator's objects that it has not written since `cutoff`.
+    pub(super) fn settle_before(&mut self, operator: Operator, cutoff: Timestamp) {
+        for account in self.accounts.values_mut().filter(|account| account.operator == operator) {
+            account.settled |= account.last.is_some_and(|last| last < cutoff);
+        }
+    }
+
+    pub(super) fn into_findings(self) -> Vec<Finding> {
+        self.accounts.into_iter().filter_map(|(id, account)| account.into_finding(id)).collect()
+    }
+}
+
+impl Account {
+    fn add(&mut self, mismatch: Mismatch, is_new: bool) {
+        let mismatch =
+            Mismatch { live: clip(mismatch.live), desired: clip(mismatch.desired), ..mismatch };
+        let room = self.fields.len() < MAX_FIELDS;
+        match self.fields.iter_mut().find(|field| field.latest.path == mismatch.path) {
+            Some(field) => field.add(mismatch, is_new),
+            None if room => {
+                let earlier_live = mismatch.live.clone();
+                self.fields.push(Field {
+                    latest: mismatch,
+                    syncs: 1,
+                    repeats: 0,
+                    fresh_stamps: 0,
+                    earlier_live,
+                });
+            }
+            None => {}
+        }
+    }
+
+    fn into_finding(mut self, id: ObjectId) -> Option<Finding> {
+        let explained: Vec<Path> = self
+            .fields
+            .iter()
+            .filter(|f| f.latest.reading != Reading::Unseen)
+            .map(|f| f.latest.path.clone())
+            .collect();
+        let most =
+            self.fields.iter().map(|field| field.repeats).max().unwrap_or(0).saturating_add(1);
+        self.fields.retain(|Field { latest, syncs, .. }| match latest.reading {
+            Reading::Unseen if explained.iter().any(|path| overlap(path, &latest.path)) => false,
+            Reading::Unseen | Reading::Changed | Reading::Counted => {
+                *syncs > 1 || most < CLEARLY_REPEATED
+            }
+            _ => true,
+        });
+        // Values that print the same explain a loop only where nothing else does.
+        let strong = self.fields.iter().filter(|field| field.latest.reading != Reading::Invisible);
+        let strong =
+            strong.map(|field| self.cause_of(field)).filter(|cause| *cause < Cause::Recreate).min();
+        let cause = strong
+            .or_else(|| self.fields.iter().map(|field| self.cause_of(field)).min())
+            .unwrap_or(Cause::Unknown);
+        let recurs = matches!(cause, Cause::Reorder | Cause::Respell | Cause::Churn)
+            || self.fields.iter().any(|field| field.repeats > u32::from(self.settled));
+        if self.settled && !recurs {
+            return None;
+        }
+
+        let differences = self.fields.iter().map(|field| {
+            let Mismatch { path, reading, live, desired } = field.latest.clone();
+            let difference = match reading {
+                Reading::Unseen => Difference::at(path),
+                Reading::Invisible if live.is_null() => Difference::at(path),
+                Reading::Counted => Difference::among(path, [desired, live]),
+                _ => Difference::between(path, Some(desired), Some(live)),
+            };
+            difference.caused_by(self.cause_of(field))
+        });
+        let mut finding = Finding::new(id, cause, differences.collect());
+        // A new image or size, set once, is what an operator is for.
+        let is_routine = |field: &Field| {
+            matches!(paths::last_field(&field.latest.path), "image" | "tag" | "replicas")
+        };
+        finding.suspect = !recurs
+            && cause == Cause::Unknown
+            && !self.fields.is_empty()
+            && self.fields.iter().all(is_routine);
+        finding.operator = Some(self.operator);
+        finding.writers = vec![self.operator.name().to_owned()];
+        (finding.cycles, finding.rolls, finding.pods_deleted) =
+            (self.syncs, self.rolls, self.pods_deleted);
+        finding.period = self
+            .first
+            .zip(self.last)
+            .and_then(|(first, last)| mean_period(first, last, self.syncs));
+        finding.last_seen = self.last;
+        finding.evidence = self.evidence();
+        Some(finding)
+    }
+
+    fn cause_of(&self, field: &Field) -> Cause {
+        let marks = self.fields.iter().filter_map(|field| match field.latest.reading {
+            Reading::Marked(mark) => Some(mark),
+            _ => None,
+        });
+        let on_autopilot = marks.chain(self.mark).any(|mark| mark.source == "GKE Autopilot");
+        let autopilot_edits =
+            |name: &str| matches!(name, "resources" | "securityContext" | "tolerations");
+        let path = &field.latest.path;
+        match field.latest.reading {
+            Reading::Reordered => Cause::Reorder,
+            Reading::Respelled | Reading::Invisible => Cause::Respell,
+            Reading::Marked(mark) => mark.cause,
+            Reading::Defaulted if self.replaced => Cause::Recreate,
+            Reading::Defaulted => Cause::NoOp,
+            Reading::Changed if field.fresh_stamps > 0 => Cause::Churn,
+            _ if on_autopilot
+                && (paths::fields(path).any(autopilot_edits)
+                    || paths::last_field(path) == "annotations") =>
+            {
+                Cause::Admission
+            }
+            Reading::Changed | Reading::Counted | Reading::Unseen => Cause::Unknown,
+        }
+    }
+
+    fn evidence(&self) -> Vec<String> {
+        let shown = |mark: &Mark| {
+            format!(
+                "The live object bears the marks of {}, which the operator did not ask for.",
+                mark.source
+            )
+        };
+        let mut evidence: Vec<String> = self.mark.map(shown).into_iter().collect();
+        for field in &self.fields {
+            let sentence = match field.latest.reading {
+                Reading::Reordered | Reading::Respelled => continue,
+                Reading::Marked(mark) => shown(mark),
+                Reading::Invisible => "The operator calls two values different that print the same. Go prints quantities \
+                    in one spelling, and an empty list like none."
+                    .to_owned(),
+                Reading::Defaulted => "The operator counts a value that the server filled in as a change.".to_owned(),
+                Reading::Unseen => "The log names a field but not its values. An audit log holds both.".to_owned(),
+                Reading::Changed | Reading::Counted if self.cause_of(field) == Cause::Unknown && field.repeats > 0 => {
+                    "The value comes back after the operator writes. This log cannot tell a webhook from another writer.".to_owned()
+                }
+                Reading::Changed | Reading::Counted => continue,
+            };
+            if !evidence.contains(&sentence) {
+                evidence.push(sentence);
+            }
+        }
+        if self.fields.is_empty() {
+            evidence.push(
+                "The log does not say which field differs: the lines that follow may be cut off."
+                    .to_owned(),
+            );
+        }
+        if self.replaced {
+            evidence.push("The operator deletes the object and creates it again.".to_owned());
+        }
+        if self.syncs == 1 {
+            evidence.push(
+                "The log shows one such sync, so it does not prove that it repeats.".to_owned(),
+            );
+        }
+        evidence
+    }
+}
+
+impl Field {
+    fn add(&mut self, mismatch: Mismatch, is_new: bool) {
+        let before = &self.latest;
+        if is_new {
+            self.syncs = self.syncs.saturating_add(1);
+            let repeated = before.desired == mismatch.desired || self.earlier_live == mismatch.live;
+            self.repeats = self.repeats.saturating_add(repeated.into());
+            let stamped = before.desired != mismatch.desired
+                && is_volatile(&mismatch.path, Some(&mismatch.live), Some(&mismatch.desired))
+                && is_volatile(&before.path, Some(&before.live), Some(&before.desired));
+            self.fresh_stamps = self.fresh_stamps.saturating_add(stamped.into());
+        }
+        if mismatch.reading != Reading::Unseen {
+            self.earlier_live = std::mem::replace(&mut self.latest, mismatch).live;
+        }
+    }
+}
+
+/// Whether one path lies under the other, whichever items they pick from lists.
+pub(super) fn overlap(a: &Path, b: &Path) -> bool {
+    // A diff without context does not tell the two lists of containers apart.
+    let names = |path| {
+        paths::fields(path).map(|name| if name == "initContainers" { "containers" } else { name })
+    };
+    names(a).zip(names(b)).all(|(a, b)| a == b)
+}

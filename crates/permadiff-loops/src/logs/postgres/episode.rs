@@ -1,0 +1,171 @@
+//! One comparison by the operator: what it blames, and the diff that it prints beside that.
+
+use std::collections::BTreeMap;
+
+use permadiff::{Path, Segment};
+use serde_json::Value;
+
+use super::line_diff::{self, Line};
+use super::reasons::Blame;
+use crate::contrast::Contrast;
+use crate::logs::go;
+use crate::logs::ledger::{Sync, overlap};
+use crate::logs::mismatch::{self, Mismatch, Reading};
+use crate::paths;
+
+const MAX_LINES: usize = 2000;
+
+pub(super) struct Episode {
+    pub sync: Sync,
+    pub blames: Vec<Blame>,
+    /// The first line was seen, so the diff is whole if reasons follow it.
+    pub announced: bool,
+    /// The diff has moved on from the spec to the annotations.
+    pub in_annotations: bool,
+    spec_lines: Vec<Line>,
+    annotation_lines: Vec<Line>,
+    /// Up to v1.5.0, the diff names its fields.
+    fields: Vec<Mismatch>,
+}
+
+impl Episode {
+    pub(super) fn new(sync: Sync, announced: bool) -> Self {
+        let (blames, spec_lines, annotation_lines, fields) = Default::default();
+        Self {
+            sync,
+            blames,
+            announced,
+            in_annotations: false,
+            spec_lines,
+            annotation_lines,
+            fields,
+        }
+    }
+
+    pub(super) fn add_line(&mut self, line: Line) {
+        let lines =
+            if self.in_annotations { &mut self.annotation_lines } else { &mut self.spec_lines };
+        if lines.len() < MAX_LINES {
+            lines.push(line);
+        }
+    }
+
+    /// Reads lines of the form `Go.Path: live != desired`.
+    pub(super) fn add_fields(&mut self, base: &[&str], diff: &str) {
+        let fields = diff.lines().filter_map(|line| {
+            let (left, desired) = line.split_once(" != ")?;
+            // Whoever pasted the line may have put a mark of their own before it.
+            let (label, live) = left.split_once(": ").unwrap_or(("", left));
+            let path =
+                go::path(base, label.rsplit(' ').next()?.trim_start_matches(['*', '>', '!']))?;
+            let mismatch = Mismatch::changed(path, go::value(live), go::value(desired));
+            let is_length = live.starts_with("[]") && live.ends_with(']');
+            Some(if is_length {
+                Mismatch { reading: Reading::Counted, ..mismatch }
+            } else {
+                mismatch
+            })
+        });
+        self.fields.extend(fields.take(MAX_LINES.saturating_sub(self.fields.len())));
+    }
+
+    /// The diff shows defaults that the comparison ignores, so reasons decide what counts. Without
+    /// them, whatever is not a default does.
+    pub(super) fn close(mut self, contrast: &Contrast) -> Option<Sync> {
+        let blamed: Vec<&Path> = self.blames.iter().map(|blame| &blame.mismatch.path).collect();
+        let mut shown = mismatch::explain(contrast, &self.sync.id, fold_quantities(self.fields));
+        let has_spec_diff = !shown.is_empty() || !self.spec_lines.is_empty();
+        let is_stateful_set = self.sync.id.kind() == "StatefulSet";
+        if is_stateful_set {
+            shown.extend(line_diff::spec(&self.spec_lines, &blamed));
+        }
+        shown.extend(line_diff::map(
+            &paths::of_fields(&["metadata", "annotations"]),
+            &self.annotation_lines,
+        ));
+
+        let stands_out = |m: &&Mismatch| {
+            !matches!(m.reading, Reading::Defaulted | Reading::Invisible | Reading::Respelled)
+        };
+        if self.blames.is_empty() {
+            self.sync.mismatches =
+                shown.iter().filter(stands_out).filter(|_| is_stateful_set).cloned().collect();
+            return (self.announced || !self.sync.mismatches.is_empty()).then_some(self.sync);
+        }
+        // Only then is it safe to say that a blamed field is not in the diff.
+        let only_noise = self.announced
+            && is_stateful_set
+            && has_spec_diff
+            && !shown.iter().any(|m| stands_out(&m));
+        for blame in &self.blames {
+            let mut related: Vec<&Mismatch> =
+                shown.iter().filter(|mismatch| concerns(mismatch, blame)).collect();
+            if related.iter().any(stands_out) {
+                related.retain(stands_out);
+            }
+            let mut found: Vec<Mismatch> = related
+                .into_iter()
+                .map(|m| Mismatch { path: graft(&blame.mismatch.path, m), ..m.clone() })
+                .collect();
+            if found.is_empty() {
+                let hidden = only_noise
+                    && blame.mismatch.reading == Reading::Unseen
+                    && paths::is_in_pod_template(&blame.mismatch.path);
+                found.push(Mismatch {
+                    reading: if hidden { Reading::Invisible } else { blame.mismatch.reading },
+                    ..blame.mismatch.clone()
+                });
+            }
+            found.retain(|new| self.sync.mismatches.iter().all(|seen| seen.path != new.path));
+            self.sync.mismatches.append(&mut found);
+        }
+        Some(self.sync)
+    }
+}
+
+/// The old diff looks inside each quantity, at its digits, its scale and the text that it caches.
+fn fold_quantities(fields: Vec<Mismatch>) -> Vec<Mismatch> {
+    let mut quantities: BTreeMap<Path, Vec<Mismatch>> = BTreeMap::new();
+    let mut folded = Vec::new();
+    for field in fields {
+        let is_list = |segment: &Segment| matches!(segment, Segment::Field(name) if name == "limits" || name == "requests");
+        match field.path.segments().iter().position(is_list).map(|list| list + 2) {
+            Some(length) if length < field.path.segments().len() => {
+                quantities.entry(paths::prefix(&field.path, length)).or_default().push(field);
+            }
+            _ => folded.push(field),
+        }
+    }
+    for (path, parts) in quantities {
+        let part = |name: &str| parts.iter().find(|part| paths::last_field(&part.path) == name);
+        let number = |value: &Value| value.as_i64().unwrap_or(0);
+        let (live_scale, desired_scale) =
+            part("scale").map_or((0, 0), |scale| (number(&scale.live), number(&scale.desired)));
+        let spell = |digits: &Value, scale: i64| Value::from(format!("{}e{scale}", number(digits)));
+        folded.extend(match (part("value"), part("scale")) {
+            (Some(digits), Some(_)) => Some(Mismatch::changed(
+                path,
+                spell(&digits.live, live_scale),
+                spell(&digits.desired, desired_scale),
+            )),
+            (Some(_), None) | (None, Some(_)) => Some(Mismatch::unseen(path)),
+            (None, None) => None,
+        });
+    }
+    folded
+}
+
+fn concerns(mismatch: &Mismatch, blame: &Blame) -> bool {
+    let item = mismatch.path.segments().get(4);
+    let other_container =
+        matches!((item, blame.container), (Some(Segment::Index(a)), Some(b)) if *a != b);
+    overlap(&mismatch.path, &blame.mismatch.path) && !other_container
+}
+
+/// A reason names the container and the diff names the field inside it. This joins the two.
+fn graft(blamed: &Path, mismatch: &Mismatch) -> Path {
+    match mismatch.path.segments().get(blamed.segments().len()..) {
+        Some(below) => blamed.segments().iter().chain(below).cloned().collect(),
+        None => mismatch.path.clone(),
+    }
+}

@@ -1,0 +1,280 @@
+//! Reads the log of zalando/postgres-operator.
+//!
+//! For each object that it finds out of date, the operator logs a line that says so, a diff at
+//! debug level, and its reasons. A bug report may hold any part of that.
+
+mod episode;
+mod line_diff;
+mod logrus;
+mod reasons;
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use self::episode::Episode;
+use self::line_diff::Line;
+use self::logrus::{Logrus, Record};
+use super::go;
+use super::ledger::{Ledger, Sync};
+use super::mismatch::Mark;
+use crate::advice::Operator;
+use crate::contrast::Contrast;
+use crate::finding::{ObjectId, elapsed};
+
+const MAX_CLUSTERS: usize = 10_000;
+const MAX_REASONS: usize = 64;
+
+/// A comparison is logged in one go. Lines further apart belong to another.
+const ONE_COMPARISON: Duration = Duration::from_secs(5);
+
+const STATEFUL_SET: (&str, &str) = ("apps/v1", "StatefulSet");
+
+/// The word before an object's name in the line that announces it.
+const NOUNS: &[(&str, (&str, &str))] = &[
+    ("statefulset", STATEFUL_SET),
+    ("service", ("v1", "Service")),
+    ("budget", ("policy/v1", "PodDisruptionBudget")),
+    ("job", ("batch/v1", "CronJob")),
+];
+
+#[derive(Default)]
+pub(super) struct PostgresLog {
+    logrus: Logrus,
+    /// Workers sync several clusters at once, so their lines interleave.
+    clusters: BTreeMap<String, Cluster>,
+    /// For a line whose end, and so its cluster's name, is cut off.
+    latest_cluster: String,
+    pub lines: u64,
+}
+
+impl PostgresLog {
+    pub(super) fn line(&mut self, line: &str, contrast: &Contrast, ledger: &mut Ledger) {
+        self.logrus.line(line).for_each(|record| self.record(record, contrast, ledger));
+    }
+
+    pub(super) fn finish(&mut self, contrast: &Contrast, ledger: &mut Ledger) {
+        self.logrus.finish().into_iter().for_each(|record| self.record(record, contrast, ledger));
+        self.clusters.values_mut().for_each(|cluster| cluster.close(contrast, ledger));
+    }
+
+    fn record(&mut self, record: Record, contrast: &Contrast, ledger: &mut Ledger) {
+        let announced = announcement(&record.message)
+            .filter(|(kind, name)| *kind == STATEFUL_SET && name.contains('/'));
+        let named = announced.map(|(_, name)| name).or(record.cluster.as_deref());
+        // A wrapped or cut-off line leaves only the start of the name.
+        if let Some(name) = named.filter(|name| {
+            announced.is_some()
+                || !self.latest_cluster.starts_with(name)
+                || self.clusters.contains_key(*name)
+        }) {
+            name.clone_into(&mut self.latest_cluster);
+        }
+        if self.clusters.len() == MAX_CLUSTERS && !self.clusters.contains_key(&self.latest_cluster)
+        {
+            return;
+        }
+        let name = &self.latest_cluster;
+        let cluster = self
+            .clusters
+            .entry(name.clone())
+            .or_insert_with(|| Cluster { name: name.clone(), ..Cluster::default() });
+        let understood = cluster.message(&record.message, record.at, contrast, ledger);
+        self.lines += u64::from(understood || record.cluster.is_some());
+    }
+}
+
+#[derive(Default)]
+struct Cluster {
+    /// `namespace/name`.
+    name: String,
+    episode: Option<Episode>,
+    /// Someone edited the manifest, so what differs now is meant to.
+    updating: bool,
+    /// The objects found out of date so far, and whether the sync under way has found each so.
+    outdated: BTreeMap<ObjectId, bool>,
+    syncing: bool,
+}
+
+impl Cluster {
+    /// Returns whether the message says anything about a comparison.
+    fn message(
+        &mut self,
+        message: &str,
+        at: Option<Timestamp>,
+        contrast: &Contrast,
+        ledger: &mut Ledger,
+    ) -> bool {
+        let (opening, body) = message.split_once('\n').unwrap_or((message, ""));
+        if let Some((kind, name)) = announcement(message) {
+            self.close(contrast, ledger);
+            self.episode = Some(Episode::new(
+                Sync::new(self.object(kind, name), Operator::Postgres, at),
+                true,
+            ));
+        } else if let Some(reason) = message.strip_prefix("reason: ") {
+            return self.reason(reason, at, contrast, ledger);
+        } else if let Some((name, reasons)) = pooler_update(message) {
+            self.close(contrast, ledger);
+            let mut episode = Episode::new(
+                Sync::new(self.object(("apps/v1", "Deployment"), name), Operator::Postgres, at),
+                true,
+            );
+            episode.blames.extend(
+                reasons
+                    .split_inclusive(") ")
+                    .take(MAX_REASONS)
+                    .flat_map(|reason| reasons::blames("Deployment", reason)),
+            );
+            self.episode = Some(episode);
+        } else if let Some(line) = Line::parse(message) {
+            self.episode_for_diff(at, contrast, ledger).add_line(line);
+        } else if opening.starts_with("metadata.annotation") {
+            let episode = self.episode_for_diff(at, contrast, ledger);
+            episode.in_annotations = true;
+            episode.add_fields(&["metadata", "annotations"], body);
+        } else if opening.starts_with("spec diff between") || opening == "diff" {
+            self.episode_for_diff(at, contrast, ledger).add_fields(&["spec"], body);
+        } else {
+            self.progress(message, contrast, ledger);
+            return false;
+        }
+        true
+    }
+
+    fn reason(
+        &mut self,
+        reason: &str,
+        at: Option<Timestamp>,
+        contrast: &Contrast,
+        ledger: &mut Ledger,
+    ) -> bool {
+        let reason = reason
+            .strip_prefix('"')
+            .map_or_else(|| reason.to_owned(), |quoted| go::unquote(quoted).0);
+        let Some(kind) = reasons::subject(&reason) else {
+            // A patched operator may print anything here. Autopilot's annotation still means one thing.
+            if let Some(mark) = Mark::find(&reason, "").filter(|mark| mark.text.ends_with('/')) {
+                self.close(contrast, ledger);
+                ledger.mark(&self.object(STATEFUL_SET, ""), mark);
+            }
+            return false;
+        };
+        let blames = reasons::blames(kind.1, &reason);
+        let belongs = |episode: &Episode| {
+            let repeats = blames.iter().any(|new| {
+                episode.blames.iter().any(|seen| seen.mismatch.path == new.mismatch.path)
+            });
+            episode.sync.id.kind() == kind.1
+                && is_near(episode, at)
+                && !repeats
+                && episode.blames.len() < MAX_REASONS
+        };
+        if !self.episode.as_ref().is_some_and(belongs) {
+            self.close(contrast, ledger);
+        }
+        let id = self.object(kind, "");
+        let episode = self
+            .episode
+            .get_or_insert_with(|| Episode::new(Sync::new(id, Operator::Postgres, at), false));
+        episode.blames.extend(blames.into_iter().take(MAX_REASONS));
+        true
+    }
+
+    fn episode_for_diff(
+        &mut self,
+        at: Option<Timestamp>,
+        contrast: &Contrast,
+        ledger: &mut Ledger,
+    ) -> &mut Episode {
+        if !self.episode.as_ref().is_some_and(|episode| is_near(episode, at)) {
+            self.close(contrast, ledger);
+        }
+        let id = self.object(STATEFUL_SET, "");
+        self.episode
+            .get_or_insert_with(|| Episode::new(Sync::new(id, Operator::Postgres, at), false))
+    }
+
+    /// Follows the sync around a comparison: what it leads to, and whether it comes again.
+    fn progress(&mut self, message: &str, contrast: &Contrast, ledger: &mut Ledger) {
+        let sync = self
+            .episode
+            .as_mut()
+            .map(|episode| &mut episode.sync)
+            .filter(|sync| sync.id.kind() == STATEFUL_SET.1);
+        match (message, sync) {
+            ("replacing statefulset", Some(sync)) => sync.replaced = true,
+            ("performing rolling update", Some(sync)) => sync.rolled = true,
+            (_, Some(sync))
+                if message.starts_with("pod ") && message.ends_with(" has been recreated") =>
+            {
+                (sync.rolled, sync.pods_deleted) = (true, sync.pods_deleted.saturating_add(1));
+            }
+            (
+                "syncing of the cluster started"
+                | "update of the cluster started"
+                | "cluster has been updated",
+                _,
+            ) => {
+                self.close(contrast, ledger);
+                self.updating = message.starts_with("update");
+                self.syncing = message.starts_with("syncing");
+                self.outdated.values_mut().for_each(|again| *again = false);
+            }
+            ("cluster has been synced", _) => {
+                self.close(contrast, ledger);
+                if std::mem::take(&mut self.syncing) {
+                    self.outdated
+                        .extract_if(.., |_, again| !*again)
+                        .for_each(|(id, _)| ledger.settle(&id));
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn close(&mut self, contrast: &Contrast, ledger: &mut Ledger) {
+        let Some(mut sync) = self.episode.take().and_then(|episode| episode.close(contrast)) else {
+            return;
+        };
+        sync.requested = self.updating;
+        if self.outdated.len() < MAX_REASONS {
+            self.outdated.insert(sync.id.clone(), true);
+        }
+        ledger.add(sync);
+    }
+
+    /// Where a line does not name its object, the StatefulSet has the cluster's name. So has the
+    /// primary's Service, but there are others.
+    fn object(&self, (api_version, kind): (&str, &str), name: &str) -> ObjectId {
+        let (own_namespace, own_name) = self.name.split_once('/').unwrap_or(("", &self.name));
+        let (namespace, name) = name.split_once('/').unwrap_or((own_namespace, name));
+        ObjectId::new(
+            api_version,
+            kind,
+            Some(namespace),
+            if name.is_empty() { own_name } else { name },
+        )
+    }
+}
+
+fn is_near(episode: &Episode, at: Option<Timestamp>) -> bool {
+    episode.sync.at.zip(at).is_none_or(|(a, b)| elapsed(a.min(b), a.max(b)) <= ONE_COMPARISON)
+}
+
+/// The kind and name in `statefulset NS/NAME is not in the desired state` and its like.
+fn announcement(message: &str) -> Option<((&'static str, &'static str), &str)> {
+    let (subject, _) = message
+        .split_once(" is not in the desired state")
+        .or(message.split_once(" has been changed"))?;
+    let mut words = subject.rsplit(' ');
+    let name = words.next()?.trim_matches(['"', '\'', '\\']);
+    let noun = words.next()?;
+    let (_, kind) = NOUNS.iter().find(|(known, _)| *known == noun)?;
+    name.contains(char::is_alphanumeric).then_some((*kind, name))
+}
+
+fn pooler_update(message: &str) -> Option<(&str, &str)> {
+    message.split_once("pdate connection pooler deployment ")?.1.split_once(", reason: ")
+}

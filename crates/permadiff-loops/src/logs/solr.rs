@@ -1,0 +1,220 @@
+//! Reads the log of apache/solr-operator, in zap's console or JSON form.
+//!
+//! It logs each field that it is about to overwrite, with the live value as `from` and its own as
+//! `to`, and then that it is updating the object.
+
+use std::collections::BTreeMap;
+
+use jiff::{SignedDuration, Timestamp};
+use permadiff::Path;
+use serde_json::Value;
+
+use super::ledger::{Ledger, Sync};
+use super::members::{self, Members, text};
+use super::mismatch::{self, Mismatch, Reading};
+use super::{go, time};
+use crate::advice::Operator;
+use crate::contrast::Contrast;
+use crate::finding::ObjectId;
+use crate::paths;
+
+/// The operator answers its own write at once, so this much silence means that it has converged.
+const SETTLES_WITHIN: SignedDuration = SignedDuration::from_mins(5);
+
+const MAX_OPEN_SYNCS: usize = 64;
+const MAX_FIELDS: usize = 64;
+
+/// The logger's key for each kind of object, with its API version and kind.
+const KINDS: &[(&str, &str, &str)] = &[
+    ("statefulSet", "apps/v1", "StatefulSet"),
+    ("deployment", "apps/v1", "Deployment"),
+    ("service", "v1", "Service"),
+    ("configMap", "v1", "ConfigMap"),
+    ("ingress", "networking.k8s.io/v1", "Ingress"),
+    ("podDisruptionBudget", "policy/v1", "PodDisruptionBudget"),
+    ("zookeeperCluster", "zookeeper.pravega.io/v1beta1", "ZookeeperCluster"),
+];
+
+#[derive(Default)]
+pub(super) struct SolrLog {
+    open: BTreeMap<ObjectId, Sync>,
+    /// Before v0.2.8, only the line after the fields names their object.
+    unnamed: Vec<Mismatch>,
+    latest: Option<Timestamp>,
+    pub lines: u64,
+}
+
+impl SolrLog {
+    /// Returns whether the line is this operator's.
+    pub(super) fn line(&mut self, line: &str, contrast: &Contrast, ledger: &mut Ledger) -> bool {
+        let phrases = [
+            "Update required because",
+            "Update Label",
+            "Update Annotation",
+            "Updating ",
+            "solr.apache.org",
+            "Solr",
+        ];
+        let Some(json) =
+            members::embedded(line).filter(|_| phrases.iter().any(|phrase| line.contains(phrase)))
+        else {
+            return false;
+        };
+        let fields = members::read(json);
+        let prefix = &line[..line.len() - json.len()];
+        let message = text(&fields, "msg").or(text(&fields, "message")).unwrap_or(prefix);
+        let at = ["ts", "time"]
+            .iter()
+            .find_map(|key| time::of_value(fields.get(*key)?))
+            .or_else(|| time::first_in(prefix));
+
+        if let Some(mismatch) = mismatch_in(message, &fields) {
+            match object_in(&fields) {
+                Some(id) => self.add(id, at, mismatch, contrast, ledger),
+                None if self.unnamed.len() < MAX_FIELDS => self.unnamed.push(mismatch),
+                None => {}
+            }
+        } else if !is_own(prefix, &fields) && self.unnamed.is_empty() {
+            return false;
+        } else if let Some(id) = updated_object(message, &fields) {
+            for mismatch in std::mem::take(&mut self.unnamed) {
+                self.add(id.clone(), at, mismatch, contrast, ledger);
+            }
+            self.close(&id, contrast, ledger);
+        }
+        self.latest = self.latest.max(at);
+        self.lines += 1;
+        true
+    }
+
+    pub(super) fn finish(&mut self, contrast: &Contrast, ledger: &mut Ledger) {
+        for mismatch in std::mem::take(&mut self.unnamed) {
+            self.add(
+                ObjectId::new("apps/v1", "StatefulSet", None, ""),
+                None,
+                mismatch,
+                contrast,
+                ledger,
+            );
+        }
+        self.close_all(contrast, ledger);
+        if let Some(cutoff) = self.latest.and_then(|latest| latest.checked_sub(SETTLES_WITHIN).ok())
+        {
+            ledger.settle_before(Operator::Solr, cutoff);
+        }
+    }
+
+    fn add(
+        &mut self,
+        id: ObjectId,
+        at: Option<Timestamp>,
+        mismatch: Mismatch,
+        contrast: &Contrast,
+        ledger: &mut Ledger,
+    ) {
+        let is_over = |sync: &Sync| {
+            sync.mismatches.len() == MAX_FIELDS
+                || sync.mismatches.iter().any(|seen| seen.path == mismatch.path)
+        };
+        if self.open.get(&id).is_some_and(is_over) {
+            self.close(&id, contrast, ledger);
+        } else if self.open.len() > MAX_OPEN_SYNCS {
+            self.close_all(contrast, ledger);
+        }
+        self.open
+            .entry(id.clone())
+            .or_insert_with(|| Sync::new(id, Operator::Solr, at))
+            .mismatches
+            .push(mismatch);
+    }
+
+    fn close_all(&mut self, contrast: &Contrast, ledger: &mut Ledger) {
+        for id in self.open.keys().cloned().collect::<Vec<_>>() {
+            self.close(&id, contrast, ledger);
+        }
+    }
+
+    fn close(&mut self, id: &ObjectId, contrast: &Contrast, ledger: &mut Ledger) {
+        let Some(mut sync) = self.open.remove(id) else { return };
+        sync.mismatches = mismatch::explain(contrast, id, sync.mismatches);
+        if sync.mismatches.iter().any(|mismatch| mismatch.reading != Reading::Defaulted) {
+            // A field is logged whole, with the defaults around what differs.
+            sync.mismatches.retain(|mismatch| mismatch.reading != Reading::Defaulted);
+        }
+        sync.rolled = id.is_workload()
+            && sync
+                .mismatches
+                .iter()
+                .any(|m| m.reading == Reading::Reordered && paths::is_in_pod_template(&m.path));
+        ledger.add(sync);
+    }
+}
+
+fn is_own(prefix: &str, fields: &Members) -> bool {
+    let names = ["logger", "controller", "controllerGroup", "reconciler group"]
+        .iter()
+        .filter_map(|key| text(fields, key));
+    names.chain([prefix]).any(|name| name.to_ascii_lowercase().contains("solr"))
+}
+
+fn mismatch_in(message: &str, fields: &Members) -> Option<Mismatch> {
+    let pair = |path: Path, live: &str, desired: &str| match (fields.get(live), fields.get(desired))
+    {
+        (Some(live), Some(desired)) => Mismatch::changed(path, value(live), value(desired)),
+        _ => Mismatch::unseen(path),
+    };
+    for (phrase, key, map) in
+        [("Update Label", "label", "labels"), ("Update Annotation", "annotation", "annotations")]
+    {
+        if message.contains(phrase) {
+            return Some(pair(
+                paths::of_fields(&["metadata", map, text(fields, key)?]),
+                "oldValue",
+                "newValue",
+            ));
+        }
+    }
+    message.contains("Update required because").then_some(())?;
+    if let Some(field) = text(fields, "field") {
+        let Some(list) = field.strip_suffix("Length").map(|list| list.trim_end_matches('.')) else {
+            return Some(pair(go::path(&[], field)?, "from", "to"));
+        };
+        let count =
+            |key: &str| format!("{} entries", fields.get(key).unwrap_or(&Value::Null)).into();
+        let counts = Mismatch::changed(go::path(&[], list)?, count("from"), count("to"));
+        return Some(Mismatch { reading: Reading::Counted, ..counts });
+    }
+    // Some of the old messages say "canged", and one leaves out the pod's spec.
+    let key = fields.keys().find(|key| key.ends_with("anged from"))?;
+    let field = key.split(' ').next()?.replace("Template.Containers", "Template.Spec.Containers");
+    Some(pair(go::path(&[], &field)?, key, "To:"))
+}
+
+/// zap prints a pointer to a Kubernetes type with its `String` method, not as JSON.
+fn value(logged: &Value) -> Value {
+    match logged.as_str() {
+        Some(text) if text.starts_with('&') || matches!(text, "" | "nil" | "<nil>") => {
+            go::value(text)
+        }
+        _ => logged.clone(),
+    }
+}
+
+fn object_in(fields: &Members) -> Option<ObjectId> {
+    let stated = KINDS
+        .iter()
+        .find(|(key, ..)| text(fields, "kind").is_some_and(|kind| kind.eq_ignore_ascii_case(key)));
+    let named = KINDS.iter().find(|(key, ..)| text(fields, key).is_some());
+    let (_, api_version, kind) = stated.or(named)?;
+    // Some releases log a Deployment's name under "service".
+    let name = stated.into_iter().chain(named).find_map(|(key, ..)| text(fields, key));
+    Some(ObjectId::new(api_version, kind, text(fields, "namespace"), name.unwrap_or_default()))
+}
+
+fn updated_object(message: &str, fields: &Members) -> Option<ObjectId> {
+    let what = message.split_once("Updating ")?.1.replace("Zookeeer ", "Zookeeper");
+    let (key, api_version, kind) =
+        KINDS.iter().find(|(_, _, kind)| what.trim_end().ends_with(kind))?;
+    let name = text(fields, key).or(text(fields, "service")).or(text(fields, "name"))?;
+    Some(ObjectId::new(api_version, kind, text(fields, "namespace"), name))
+}

@@ -1,0 +1,216 @@
+use std::io::Write;
+
+use flate2::write::GzEncoder;
+use permadiff_loops::Cause;
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+/// An update that was sent and stored as `object`, at resourceVersion `version`.
+pub fn update(at: usize, mut object: Value, version: usize) -> Value {
+    let sent = object.clone();
+    object["metadata"]["resourceVersion"] = json!(version.to_string());
+    json!({
+        "kind": "Event", "apiVersion": "audit.k8s.io/v1", "auditID": format!("id-{at}"), "stage": "ResponseComplete",
+        "requestURI": "/apis/apps/v1/namespaces/shop/statefulsets/db", "verb": "update",
+        "user": {"username": "system:serviceaccount:shop:operator"}, "userAgent": "manager/v1 (linux)",
+        "objectRef": {"apiGroup": "apps", "apiVersion": "v1", "resource": "statefulsets", "namespace": "shop", "name": "db"},
+        "responseStatus": {"code": 200}, "requestObject": sent, "responseObject": object,
+        "stageTimestamp": minute(at).to_string(),
+    })
+}
+
+pub fn reordering() -> Vec<Value> {
+    let orders = ["AB", "BA", "AB", "BA"].iter().enumerate();
+    orders.map(|(at, order)| update(at, workload("StatefulSet", env(order)), at + 1)).collect()
+}
+
+fn unchanged() -> Vec<Value> {
+    (0..4).map(|at| update(at, workload("StatefulSet", json!({})), 7)).collect()
+}
+
+pub fn lines(events: impl IntoIterator<Item = Value>) -> String {
+    events.into_iter().map(|event| format!("{event}\n")).collect()
+}
+
+fn edited(events: Vec<Value>, edit: impl Fn(&mut Value)) -> String {
+    lines(events.into_iter().map(|mut event| {
+        edit(&mut event);
+        event
+    }))
+}
+
+fn on_gke(event: &Value) -> Value {
+    let typed = |member: &str| {
+        let mut object = event[member].clone();
+        object["@type"] = json!("apps.k8s.io/v1.StatefulSet");
+        object
+    };
+    json!({"insertId": event["auditID"], "timestamp": event["stageTimestamp"], "labels": event["annotations"], "protoPayload": {
+        "methodName": "io.k8s.apps.v1.statefulsets.update", "resourceName": "apps/v1/namespaces/shop/statefulsets/db",
+        "authenticationInfo": {"principalEmail": event["user"]["username"]},
+        "requestMetadata": {"callerSuppliedUserAgent": event["userAgent"]},
+        "status": {}, "request": typed("requestObject"), "response": typed("responseObject"),
+    }})
+}
+
+fn gzip(text: &str) -> Vec<u8> {
+    let mut encoder = GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    encoder.write_all(text.as_bytes()).expect("memory takes writes");
+    encoder.finish().expect("memory takes writes")
+}
+
+#[test]
+fn every_export_gives_the_same_finding() {
+    let events = reordering();
+    let plain = lines(events.clone());
+    let each = |wrap: &dyn Fn(&Value) -> String| events.iter().map(wrap).collect::<String>();
+    let messages: Vec<Value> =
+        events.iter().map(|event| json!({"timestamp": 1, "message": event.to_string()})).collect();
+    let insights: Vec<Value> = events
+        .iter()
+        .map(|event| json!([{"field": "@message", "value": event.to_string()}]))
+        .collect();
+    let newest_first: Vec<Value> = events.iter().rev().map(on_gke).collect();
+    let as_yaml = |event: &Value| {
+        let members = on_gke(event)
+            .as_object()
+            .unwrap()
+            .iter()
+            .map(|(key, value)| format!("{key}: {value}\n"))
+            .collect::<String>();
+        format!("---\n{members}")
+    };
+    let exports: [(&str, Vec<u8>); 15] = [
+        ("plain", plain.clone().into()),
+        ("CRLF", plain.replace('\n', "\r\n").into()),
+        ("twice over", plain.repeat(2).into()),
+        ("gzip, in members", plain.split_inclusive('\n').flat_map(gzip).collect()),
+        ("UTF-16", format!("\u{feff}{plain}").encode_utf16().flat_map(u16::to_le_bytes).collect()),
+        ("UTF-16 without a mark", plain.encode_utf16().flat_map(u16::to_be_bytes).collect()),
+        ("EventList", json!({"kind": "EventList", "items": events}).to_string().into()),
+        ("gcloud JSON", format!("{:#}", json!(newest_first)).into()),
+        ("gcloud YAML", each(&as_yaml).into()),
+        ("aws logs filter-log-events", format!("{:#}", json!({"events": messages})).into()),
+        ("Firehose", gzip(&json!({"logEvents": messages, "owner": "1"}).to_string())),
+        ("Logs Insights", json!({"results": insights}).to_string().into()),
+        ("S3 export", each(&|event| format!("2026-05-28T20:26:40.000Z {event}\n")).into()),
+        (
+            "CSV",
+            each(&|event| format!("1780000000,\"{}\"\n", event.to_string().replace('"', "\"\"")))
+                .into(),
+        ),
+        (
+            "AKS",
+            each(&|event| format!("{}\n", json!({"properties": {"log": event.to_string()}})))
+                .into(),
+        ),
+    ];
+    for (name, export) in exports {
+        let findings = explain(export);
+        let gists: Vec<_> = findings
+            .iter()
+            .map(|finding| (gist(finding), finding.cycles(), finding.writers().join(",")))
+            .collect();
+        assert_eq!(
+            gists,
+            [(
+                "reorder: spec.template.spec.containers[name=app].env".to_owned(),
+                2,
+                "manager".to_owned()
+            )],
+            "{name}"
+        );
+        assert_eq!(findings[0].users(), ["system:serviceaccount:shop:operator"], "{name}");
+    }
+}
+
+#[test]
+fn writes_that_store_nothing_are_a_loop() {
+    let finding = only(explain(edited(unchanged(), |event| {
+        event["requestURI"] = json!("/x?fieldManager=my%20operator")
+    })));
+    assert_eq!((finding.cause(), finding.cycles()), (Cause::NoOp, 3));
+    assert_eq!(finding.writers(), ["my operator"]);
+}
+
+#[test]
+fn dry_runs_failures_reads_and_the_control_planes_writes_are_not() {
+    for (member, value) in [
+        ("requestURI", json!("/x?dryRun=All")),
+        ("responseStatus", json!({"code": 409})),
+        ("stage", json!("RequestReceived")),
+        ("verb", json!("get")),
+        ("userAgent", json!("kube-controller-manager/v1.34.3")),
+    ] {
+        assert_quiet(explain(edited(unchanged(), |event| event[member] = value.clone())));
+    }
+}
+
+#[test]
+fn a_webhook_is_named_and_its_patch_gives_the_path() {
+    let absorb = |event: &mut Value| {
+        let patch = json!([{"op": "replace", "path": "/spec/template/spec/containers/0/image", "value": "app:1"}]);
+        event["verb"] = json!("patch");
+        event["annotations"] = json!({
+            "mutation.webhook.admission.k8s.io/round_0_index_0": json!({"webhook": "idle.example.com", "mutated": false}).to_string(),
+            "patch.webhook.admission.k8s.io/round_0_index_1": json!({"webhook": "mirror.example.com", "patch": patch}).to_string(),
+        });
+    };
+    let finding = only(explain(edited(unchanged(), absorb)));
+    assert_eq!(gist(&finding), "admission: spec.template.spec.containers[name=app].image");
+    assert_eq!(finding.webhooks(), ["mirror.example.com"]);
+}
+
+#[test]
+fn a_log_without_objects_still_shows_updates_of_one_version() {
+    let explanation = read(edited(unchanged(), |event| {
+        event["objectRef"]["resourceVersion"] = json!("7");
+        event.as_object_mut().unwrap().retain(|key, _| !key.ends_with("Object"));
+    }));
+    assert!(explanation.warnings()[0].contains("RequestResponse"));
+    let finding = only(explanation.findings().to_vec());
+    assert_eq!((finding.object().kind(), finding.cause()), ("StatefulSet", Cause::NoOp));
+}
+
+#[test]
+fn a_log_at_level_request_shows_what_is_sent() {
+    let log =
+        edited(reordering(), |event| drop(event.as_object_mut().unwrap().remove("responseObject")));
+    assert_eq!(only(explain(log)).cause(), Cause::Reorder);
+}
+
+#[test]
+fn a_cut_off_log_is_read_as_far_as_it_goes() {
+    let log = lines(reordering().into_iter().chain(unchanged()));
+    let archive = gzip(&log);
+    for cut in [&log.as_bytes()[..log.len() - 200], &archive[..archive.len() - 4]] {
+        let explanation = read(cut);
+        assert_eq!(explanation.findings()[0].cause(), Cause::Reorder);
+        assert_eq!(explanation.warnings().len(), 1);
+    }
+}
+
+#[test]
+fn no_value_of_a_secret_is_shown() {
+    let secret = |value: &str| {
+        json!({"apiVersion": "v1", "kind": "Secret", "data": {"url": value}, "stringData": {"plain": value},
+               "metadata": {"name": "db", "annotations": {"kubectl.kubernetes.io/last-applied-configuration": value, "copy": value}}})
+    };
+    let values = ["SUNRISE1", "SUNRISE2", "SUNRISE3", "SUNRISE4"];
+    let churned =
+        values.iter().enumerate().map(|(at, value)| update(at, secret(value), at + 1)).collect();
+    let absorbed = (0..4).map(|at| {
+        let mut event = update(at, secret(values[0]), 7);
+        event["requestObject"] = secret(values[1]);
+        event
+    });
+    for events in [churned, absorbed.collect()] {
+        let finding = only(explain(edited(events, |event| {
+            event["objectRef"] = json!({"apiVersion": "v1", "resource": "secrets", "namespace": "shop", "name": "db"});
+        })));
+        assert!(gist(&finding).contains("data.url"), "{finding:?}");
+        assert!(finding.differences().iter().all(|field| field.values().is_empty()));
+        assert!(!format!("{finding:?} {}", json!(finding)).contains("SUNRISE"));
+    }
+}

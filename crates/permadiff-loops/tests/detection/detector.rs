@@ -1,0 +1,248 @@
+use std::time::Duration;
+
+use permadiff::{Comparer, Rules};
+use permadiff_loops::{Cause, Detector};
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+const ENV: &str = "spec.template.spec.containers[name=app].env";
+
+fn shuffled(orders: &[&str]) -> Vec<Value> {
+    orders.iter().map(|order| workload("Deployment", env(order))).collect()
+}
+
+fn widget(spec: Value) -> Value {
+    json!({"apiVersion": "example.com/v1", "kind": "Widget", "metadata": {"name": "w"}, "spec": spec})
+}
+
+fn flip(a: Value, b: Value) -> [Value; 4] {
+    [a.clone(), b.clone(), a, b]
+}
+
+fn scaled(steps: &[(&str, u64)]) -> Vec<Value> {
+    let versions = steps.iter().enumerate().map(|(at, (manager, replicas))| {
+        let mut object = workload("Deployment", json!({}));
+        object["spec"]["replicas"] = json!(replicas);
+        owned_by(object, manager, at, json!({"f:spec": {"f:replicas": {}}}))
+    });
+    versions.collect()
+}
+
+fn annotated(key: &str, value: Option<String>) -> Value {
+    let mut object = workload("Deployment", json!({}));
+    if let Some(value) = value {
+        object["metadata"]["annotations"] = json!({key: value});
+    }
+    let fields = json!({"f:spec": {"f:replicas": {}, "f:template": {}, "f:selector": {}}});
+    owned_by(object, "operator", 0, fields)
+}
+
+#[test]
+fn two_returns_make_a_loop() {
+    assert_quiet(watch(shuffled(&["AB", "BA", "AB"])));
+    let finding = only(watch(shuffled(&["AB", "BA", "AB", "BA"])));
+    assert_eq!(gist(&finding), format!("reorder: {ENV}"));
+    assert_eq!(finding.differences()[0].values(), [json!(["A", "B"]), json!(["B", "A"])]);
+    assert_eq!(
+        (finding.cycles(), finding.rolls(), finding.period()),
+        (2, 3, Some(Duration::from_secs(60)))
+    );
+}
+
+#[test]
+fn a_shuffle_need_not_repeat_itself() {
+    assert_eq!(only(watch(shuffled(&["ABCD", "BCDA", "DCBA", "CADB"]))).cause(), Cause::Reorder);
+}
+
+#[test]
+fn a_loop_is_news_once() {
+    let mut detector = Detector::new();
+    let versions = shuffled(&["AB", "BA"]).into_iter().cycle().take(10).enumerate();
+    assert_eq!(
+        versions.filter_map(|(at, version)| detector.stored(version, minute(at))).count(),
+        1
+    );
+}
+
+#[test]
+fn the_threshold_and_the_window_can_be_set() {
+    for (mut detector, found) in [
+        (Detector::new().threshold(3), 0),
+        (Detector::new().window(Duration::from_secs(29 * 60)), 0),
+        (Detector::new(), 1),
+    ] {
+        for (index, version) in shuffled(&["AB", "BA", "AB", "BA"]).into_iter().enumerate() {
+            detector.stored(version, minute(30 * index));
+        }
+        assert_eq!(detector.findings().len(), found);
+    }
+}
+
+#[test]
+fn order_and_spelling_are_named_where_the_engine_must_call_them_changes() {
+    for (a, b, expected) in [
+        (json!(["x", "y"]), json!(["y", "x"]), Cause::Reorder),
+        (json!([{"id": 1}, {"id": 2}]), json!([{"id": 2}, {"id": 1}]), Cause::Reorder),
+        (json!("a=1\nb=2\n"), json!("b=2\na=1\n"), Cause::Reorder),
+        (json!("0.5Gi"), json!("512Mi"), Cause::Respell),
+        (json!("1m"), json!("60s"), Cause::Respell),
+        (json!(r#"{"a":1,"b":2}"#), json!(r#"{"b": 2, "a": 1}"#), Cause::Respell),
+        (json!("1.1"), json!("1.10"), Cause::Unknown),
+        (json!("red"), json!("blue"), Cause::Unknown),
+    ] {
+        let finding = only(watch(flip(widget(json!({"value": a})), widget(json!({"value": b})))));
+        assert_eq!(gist(&finding), format!("{expected}: spec.value"), "{a}");
+    }
+}
+
+#[test]
+fn a_respelled_quantity_rolls_a_stateful_set_but_not_a_deployment() {
+    for (kind, rolls) in [("StatefulSet", 3), ("Deployment", 0)] {
+        let sized =
+            |memory: &str| workload(kind, json!({"resources": {"limits": {"memory": memory}}}));
+        let finding = only(watch(flip(sized("1Gi"), sized("1073741824"))));
+        assert_eq!((finding.cause(), finding.rolls()), (Cause::Respell, rolls));
+        assert!(finding.advice().stopgaps()[0].contains("`1Gi`"));
+    }
+}
+
+#[test]
+fn replicas_loop_only_when_two_writers_undo_each_other() {
+    let fight = only(watch(scaled(&[
+        ("operator", 2),
+        ("hpa", 5),
+        ("operator", 2),
+        ("hpa", 6),
+        ("operator", 2),
+    ])));
+    assert_eq!(gist(&fight), "fight: spec.replicas");
+    assert_eq!(fight.writers(), ["hpa", "operator"]);
+
+    assert_quiet(watch(scaled(&[("hpa", 2), ("hpa", 3)].repeat(10))));
+    assert_quiet(watch(scaled(&[("keda", 0), ("keda", 1), ("hpa", 3), ("hpa", 1)].repeat(5))));
+    assert_quiet(watch(scaled(&[("kubectl", 2), ("kubectl-edit", 3)].repeat(10))));
+}
+
+#[test]
+fn a_fight_by_removal_names_only_the_writer_that_shows() {
+    let key = "field.cattle.io/publicEndpoints";
+    let added = |at| {
+        let fields = json!({"f:metadata": {"f:annotations": {format!("f:{key}"): {}}}});
+        owned_by(annotated(key, Some("[]".into())), "rancher", at, fields)
+    };
+    let finding = only(watch([annotated(key, None), added(1), annotated(key, None), added(3)]));
+    assert_eq!(gist(&finding), format!("fight: metadata.annotations[\"{key}\"]"));
+    assert_eq!(finding.writers(), ["rancher"]);
+    assert!(finding.evidence()[0].starts_with("Not every write names its writer"));
+}
+
+#[test]
+fn a_timestamp_is_churn_unless_it_rides_on_a_real_change_or_a_restart() {
+    let stamped = |manager: &str, at: usize, image: usize| {
+        let mut object = workload("Deployment", json!({"image": format!("app:{image}")}));
+        object["spec"]["template"]["metadata"] =
+            json!({"annotations": {"at": minute(at).to_string()}});
+        owned_by(object, manager, at, json!({"f:spec": {}}))
+    };
+    let finding = only(watch((0..4).map(|at| stamped("operator", at, 1))));
+    assert_eq!(gist(&finding), "churn: spec.template.metadata.annotations.at");
+    assert_eq!(finding.writers(), ["operator"]);
+
+    assert_quiet(watch((0..6).map(|at| stamped("helm", at, at))));
+    assert_quiet(watch((0..6).map(|at| stamped("kubectl-rollout", at, 1))));
+}
+
+#[test]
+fn a_changing_field_that_nobody_owns_is_admissions() {
+    let finding = only(watch((0..4).map(|call| annotated("calls", Some(call.to_string())))));
+    assert_eq!(gist(&finding), "admission: metadata.annotations.calls");
+}
+
+#[test]
+fn a_counter_that_races_is_a_loop_of_unknown_cause() {
+    assert_quiet(watch((0..6).map(|count| widget(json!({"count": count})))));
+    assert_eq!(
+        gist(&only(watch((0..12).map(|count| widget(json!({"count": count})))))),
+        "unknown: spec.count"
+    );
+}
+
+#[test]
+fn heartbeats_and_status_are_not_loops() {
+    let config_map = |name: &str, annotations: Value, data: Value| json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name, "annotations": annotations}, "data": data});
+    assert_quiet(watch((0..20).flat_map(|at| {
+        let now = minute(at).to_string();
+        let mut widget = widget(json!({}));
+        widget["status"] = json!({"checked": now, "ready": at % 2 == 0});
+        [
+            widget,
+            config_map("elect", json!({"control-plane.alpha.kubernetes.io/leader": now}), json!({})),
+            config_map("pg", json!({"renewTime": now, "optime": (123_456_789 + at).to_string()}), json!({})),
+            config_map("autoscaler-status", json!({"last-updated": now}), json!({})),
+            json!({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": {"name": "l"}, "spec": {"at": now}}),
+        ]
+    })));
+}
+
+#[test]
+fn an_object_is_followed_through_delete_and_create() {
+    let service = |life: usize| {
+        json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "web", "uid": life.to_string()},
+               "spec": {"clusterIP": format!("10.0.0.{life}"), "ports": [{"port": 80, "nodePort": 30_000 + life}]}})
+    };
+    for (pause, expected) in [(0, 1), (60, 0)] {
+        let mut detector = Detector::new();
+        for life in 0..3 {
+            detector.stored(service(life), minute(life * (pause + 1)));
+            detector.deleted(service(life), minute(life * (pause + 1) + 1));
+        }
+        let recreated =
+            detector.findings().into_iter().filter(|finding| finding.cause() == Cause::Recreate);
+        assert_eq!(recreated.count(), expected, "{:#?}", detector.findings());
+    }
+}
+
+#[test]
+fn a_job_that_ran_may_be_created_again() {
+    assert_quiet(watch((0..5).map(|run| {
+        json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "migrate", "uid": run.to_string()},
+               "spec": {}, "status": {"conditions": [{"type": "Complete", "status": "True"}]}})
+    })));
+}
+
+#[test]
+fn what_a_rule_ignores_makes_no_loop() {
+    let rules = "{apiVersion: permadiff/v1, kind: Rules, rules: [{ignore: [spec.colour]}]}";
+    let mut detector =
+        Detector::new().comparer(Comparer::new().rules(Rules::parse(rules, "rules.yaml").unwrap()));
+    for version in flip(widget(json!({"colour": "blue"})), widget(json!({"colour": "green"}))) {
+        detector.stored(version, minute(0));
+    }
+    assert_quiet(detector.findings());
+}
+
+#[test]
+fn past_the_memory_limit_quiet_objects_go_first() {
+    let mut detector = Detector::new().memory_limit(64 << 10);
+    for version in shuffled(&["AB", "BA", "AB", "BA"]) {
+        detector.stored(version, minute(0));
+    }
+    for index in 0..1000 {
+        let mut quiet = widget(json!({}));
+        quiet["metadata"]["name"] = json!(format!("w{index}"));
+        detector.stored(quiet, minute(1));
+    }
+    assert!(detector.followed() < 100);
+    assert_eq!(detector.followed() as u64 + detector.forgotten(), 1001);
+    assert_eq!(only(detector.findings()).cause(), Cause::Reorder);
+}
+
+#[test]
+fn a_password_in_plain_env_is_withheld() {
+    let with = |value: &str| {
+        workload("Deployment", json!({"env": [{"name": "DB_PASSWORD", "value": value}]}))
+    };
+    let finding = only(watch(flip(with("hunter2"), with("letmein"))));
+    assert!(finding.differences()[0].values().is_empty());
+}

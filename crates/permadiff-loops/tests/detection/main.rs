@@ -1,0 +1,10 @@
+//! The detector and the log readers, on written-out objects and logs.
+
+mod audit;
+mod detector;
+mod pods;
+mod postgres;
+mod revisions;
+mod robustness;
+mod solr;
+mod support;
