@@ -1,0 +1,217 @@
+//! Prints findings for a terminal, for a program or as a bug report.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::time::Duration;
+
+use anstyle::{AnsiColor, Style};
+use jiff::SignedDuration;
+use permadiff_loops::{Difference, Finding};
+use serde_json::Value;
+
+use crate::print::Format;
+use crate::print::escape::{markdown, markdown_code, terminal};
+
+const LOOP: Style = AnsiColor::Red.on_default().bold();
+const SUSPECT: Style = AnsiColor::Yellow.on_default().bold();
+const BOLD: Style = Style::new().bold();
+
+/// Values this short stay on their path's line.
+const SHORT_VALUES: usize = 24;
+const MOST_CHARACTERS: usize = 160;
+/// How much of what long values have in common stays in view.
+const LEAD_IN: usize = 30;
+
+pub(super) struct Output {
+    format: Format,
+    whole_values: bool,
+}
+
+impl Output {
+    pub(super) fn new(format: Format, whole_values: bool) -> Self {
+        Self { format, whole_values }
+    }
+
+    pub(super) fn findings(&self, findings: &[Finding]) -> io::Result<()> {
+        let mut out = anstream::stdout().lock();
+        for finding in findings {
+            match self.format {
+                Format::Text => self.text(&mut out, finding)?,
+                // What `terminal` puts for a control character is a JSON escape too.
+                Format::Json => writeln!(out, "{}", terminal(&serde_json::to_string(finding)?))?,
+                Format::Markdown => self.bug_report(&mut out, finding)?,
+            }
+        }
+        out.flush()
+    }
+
+    /// Sums up the run. Only text has room for that on standard output.
+    pub(super) fn summary(&self, summary: &str) -> io::Result<()> {
+        for line in summary.lines() {
+            match self.format {
+                Format::Text => writeln!(io::stdout(), "{}", terminal(line))?,
+                _ => status(line),
+            }
+        }
+        Ok(())
+    }
+
+    fn text(&self, out: &mut impl Write, finding: &Finding) -> io::Result<()> {
+        let (label, style) =
+            if finding.is_suspect() { ("suspect", SUSPECT) } else { ("loop", LOOP) };
+        let (object, cause) = (finding.object().to_string(), finding.cause());
+        writeln!(
+            out,
+            "{style}{label}{style:#} {BOLD}{}{BOLD:#}: {cause} ({})",
+            terminal(&object),
+            cause.summary()
+        )?;
+        for difference in finding.differences() {
+            write!(out, "  {BOLD}{}{BOLD:#}", terminal(&difference.path().to_string()))?;
+            let values = self.values(difference);
+            let is_short =
+                values.iter().map(|(_, value)| value.len()).sum::<usize>() <= SHORT_VALUES;
+            for (label, value) in values {
+                match is_short {
+                    true => write!(out, "  {label} {}", terminal(&value))?,
+                    false => write!(out, "\n    {label:<8}{}", terminal(&value))?,
+                }
+            }
+            writeln!(out)?;
+        }
+        let advice = finding.advice();
+        let mut rows = facts(finding);
+        rows.extend(finding.evidence().iter().map(|sentence| ("evidence", sentence.clone())));
+        rows.push(("fix", advice.fix().to_owned()));
+        rows.extend(advice.stopgaps().iter().map(|stopgap| ("today", stopgap.clone())));
+        let mut above = "";
+        for (label, text) in rows {
+            writeln!(out, "  {:<10}{}", if label == above { "" } else { label }, terminal(&text))?;
+            above = label;
+        }
+        writeln!(out)
+    }
+
+    fn bug_report(&self, out: &mut impl Write, finding: &Finding) -> io::Result<()> {
+        let (object, cause) = (markdown_code(&finding.object().to_string()), finding.cause());
+        let verb = if finding.is_suspect() { "may be" } else { "is" };
+        writeln!(out, "## {object} {verb} in an update loop: {}\n", cause.summary())?;
+        writeln!(out, "- Cause: `{cause}`")?;
+        writeln!(out, "- API version: {}", markdown_code(finding.object().api_version()))?;
+        for (label, text) in facts(finding) {
+            writeln!(out, "- {}{}: {}", label[..1].to_uppercase(), &label[1..], markdown(&text))?;
+        }
+        if !finding.differences().is_empty() {
+            writeln!(out, "\n### What differs\n\n| Field | Values |\n|---|---|")?;
+        }
+        for difference in finding.differences() {
+            let values = self.values(difference).into_iter();
+            let values: Vec<_> =
+                values.map(|(label, value)| format!("{label} {}", markdown_code(&value))).collect();
+            let values = if values.is_empty() { "not shown".to_owned() } else { values.join(", ") };
+            writeln!(out, "| {} | {values} |", markdown_code(&difference.path().to_string()))?;
+        }
+        let advice = finding.advice();
+        let fix = [advice.fix().to_owned()];
+        for (heading, sentences) in [
+            ("Evidence", finding.evidence()),
+            ("Suggested fix", &fix),
+            ("Workaround", advice.stopgaps()),
+        ] {
+            if !sentences.is_empty() {
+                writeln!(out, "\n### {heading}")?;
+            }
+            sentences
+                .iter()
+                .try_for_each(|sentence| writeln!(out, "\n{}", markdown_with_code(sentence)))?;
+        }
+        writeln!(out, "\nFound by permadiff {}.\n", env!("CARGO_PKG_VERSION"))
+    }
+
+    /// Each value with its label. A long one is cut to the part where the values diverge.
+    fn values(&self, difference: &Difference) -> Vec<(&'static str, String)> {
+        let show =
+            |value: &Value| if value.is_null() { "(absent)".to_owned() } else { value.to_string() };
+        let texts: Vec<String> = difference.values().iter().map(show).collect();
+        let shared =
+            |a: &String, b: &String| a.chars().zip(b.chars()).take_while(|(a, b)| a == b).count();
+        let common = texts.windows(2).map(|pair| shared(&pair[0], &pair[1])).min().unwrap_or(0);
+        let labels = if difference.desired_and_live().is_some() {
+            ["desired", "live"]
+        } else {
+            ["seen", "and"]
+        };
+        let texts = texts
+            .into_iter()
+            .map(|text| if self.whole_values { text } else { excerpt(text, common) });
+        texts.enumerate().map(|(index, text)| (labels[index.min(1)], text)).collect()
+    }
+}
+
+/// Tells the person at the terminal how the run is going.
+pub(super) fn status(message: impl Display) {
+    // With standard error closed, there is nowhere left to report to.
+    let _ = writeln!(io::stderr(), "{}", terminal(&message.to_string()));
+}
+
+pub(super) fn counted(count: impl TryInto<u64>, noun: &str) -> String {
+    match count.try_into().unwrap_or(u64::MAX) {
+        1 => format!("1 {noun}"),
+        count => format!("{count} {noun}s"),
+    }
+}
+
+/// To the second, unless it is less than one.
+pub(super) fn duration(duration: Duration) -> String {
+    let millis = if duration.as_secs() == 0 {
+        duration.as_millis()
+    } else {
+        (duration.as_millis() + 500) / 1000 * 1000
+    };
+    format!("{:#}", SignedDuration::from_millis(millis.try_into().unwrap_or(i64::MAX)))
+}
+
+fn facts(finding: &Finding) -> Vec<(&'static str, String)> {
+    let writers = if finding.writers().is_empty() {
+        "not named by the evidence".to_owned()
+    } else {
+        finding.writers().join(", ")
+    };
+    let mut rate = counted(finding.cycles(), "cycle");
+    rate.extend(finding.period().map(|period| format!(", about every {}", duration(period))));
+    let restarts = match (finding.rolls(), finding.pods_deleted()) {
+        (0, _) => "none seen".to_owned(),
+        (rolls, 0) => counted(rolls, "roll"),
+        (rolls, pods) => format!("{}, {} deleted", counted(rolls, "roll"), counted(pods, "pod")),
+    };
+    let mut facts = vec![
+        ("writers", writers),
+        ("users", finding.users().join(", ")),
+        ("webhooks", finding.webhooks().join(", ")),
+    ];
+    if finding.cycles() > 0 {
+        facts.extend([("rate", rate), ("restarts", restarts)]);
+    }
+    facts.retain(|(_, text)| !text.is_empty());
+    facts
+}
+
+fn excerpt(text: String, focus: usize) -> String {
+    let length = text.chars().count();
+    if length <= MOST_CHARACTERS {
+        return text;
+    }
+    let start =
+        if focus + LEAD_IN < MOST_CHARACTERS || focus == length { 0 } else { focus - LEAD_IN };
+    let dots = |cut: bool| if cut { "..." } else { "" };
+    let part: String = text.chars().skip(start).take(MOST_CHARACTERS).collect();
+    format!("{}{part}{}", dots(start > 0), dots(start + MOST_CHARACTERS < length))
+}
+
+/// Every piece is escaped, so a backtick from the cluster can at worst shift what is set as code.
+fn markdown_with_code(sentence: &str) -> String {
+    let pieces = sentence.split('`').enumerate();
+    pieces
+        .map(|(index, piece)| if index % 2 == 0 { markdown(piece) } else { markdown_code(piece) })
+        .collect()
+}
