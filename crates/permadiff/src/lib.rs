@@ -40,6 +40,8 @@ mod json;
 mod meaning;
 mod patch;
 mod path;
+#[cfg(test)]
+mod properties;
 mod quantity;
 mod record;
 mod report;

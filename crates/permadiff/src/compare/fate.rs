@@ -63,7 +63,7 @@ impl<'a> Walker<'a> {
         if reverted.is_some() && !matches!(here.step, Step::Field(RESTART_STAMP)) {
             return Fate::Remove(reverted);
         }
-        if self.contradicts_explicit_zero(&holders) {
+        if self.is_list_key() || self.contradicts_explicit_zero(&holders) {
             return Fate::Remove(None);
         }
         let foreign = Why { manager: holders.first().copied(), ..Reason::Foreign.into() };
@@ -74,6 +74,12 @@ impl<'a> Walker<'a> {
                 Fate::Unchecked(Why { detail: Some("nothing shows who set it"), ..foreign })
             }
         }
+    }
+
+    /// With a key that desired's item lacks, live's is another item: port 53 is not port 53/UDP.
+    fn is_list_key(&self) -> bool {
+        let is_key = |name| self.trail.up(2).slot.list().keys.iter().any(|key| key == name);
+        matches!((self.trail.up(1).step, self.trail.here().step), (Step::Item(_), Step::Field(name)) if is_key(name))
     }
 
     /// `hostNetwork: false` is stored as absent, but a live `true` still overwrites it. Empty text

@@ -1,0 +1,13 @@
+//! The library as its users call it, without a cluster.
+#![allow(clippy::unwrap_used)]
+
+mod evidence;
+mod lists;
+mod meaning;
+mod patch;
+mod paths;
+mod record;
+mod report;
+mod rules;
+mod support;
+mod sync;

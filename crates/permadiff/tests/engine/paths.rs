@@ -1,0 +1,88 @@
+//! The path syntax.
+
+use permadiff::Path;
+use serde_json::json;
+
+fn path(text: &str) -> Path {
+    text.parse().unwrap()
+}
+
+#[test]
+fn every_spelling_prints_in_one_form() {
+    for (written, printed) in [
+        ("spec.containers[name=pg].args[0]", ""),
+        (r#"metadata.annotations["example.com/*"]"#, ""),
+        (r#"data["\*"]["a\\b\"c"]["\u000a"][""]"#, ""),
+        ("**.ports[port=53,protocol=UDP].a*", ""),
+        (r#"a[name=istio-*][*][name="x y"][metadata.name=b]["**"]"#, ""),
+        (" .spec.replicas ", "spec.replicas"),
+        ("$.spec['a.b'].\"c.d\"", r#"spec["a.b"]["c.d"]"#),
+        (r#"a[ name = 'b' , c = "\n\t" ]"#, r#"a[name=b,c="\u000a\u0009"]"#),
+        (r#"["spec"].["x"]"#, "spec.x"),
+    ] {
+        let expected = if printed.is_empty() { written } else { printed };
+        assert_eq!(path(written).to_string(), expected);
+        assert_eq!(path(expected), path(written));
+    }
+}
+
+#[test]
+fn a_bad_path_says_what_to_write() {
+    for (text, advice) in [
+        ("", "field name is missing"),
+        ("a..b", "field name is missing"),
+        ("/spec/replicas", "JSON pointer"),
+        ("metadata.annotations.example.com/x", "quote a key"),
+        ("a[b]", "expected [0]"),
+        ("a[0", "`]` is missing"),
+        ("a[\"b]", "closing quote"),
+        ("a[?(@.name==\"b\")]", "JSONPath"),
+        ("a[name==b]", "[name=value]"),
+        ("a[=b]", "[name=value]"),
+        ("a[b=c,d]", "[port=53,protocol=UDP]"),
+        ("a b", "expected `.`"),
+        ("a[\u{201c}b\u{201d}]", "curly"),
+        (r#"a["\u12"]"#, "four hex"),
+    ] {
+        let error = text.parse::<Path>().unwrap_err().to_string();
+        assert!(error.contains(advice), "{text}: {error}");
+    }
+}
+
+#[test]
+fn a_path_covers_what_lies_at_or_under_it() {
+    let place = path("spec.ports[port=53,protocol=UDP].names[1]");
+    for covering in [
+        "spec",
+        "s*.ports[*]",
+        "**",
+        "**.**.names",
+        "spec.**.ports[port=53]",
+        "**[protocol=U*].names[1]",
+    ] {
+        assert!(path(covering).covers(&place), "{covering}");
+    }
+    for other in [
+        "ports",
+        "spec.*.names",
+        "spec.ports[0]",
+        "**[port=54]",
+        "**[port=53,x=y]",
+        "**.names[0]",
+        "**.names[1].more",
+    ] {
+        assert!(!path(other).covers(&place), "{other}");
+    }
+    assert!(path("a[*]").covers(&path("a[name=b*]")) && path("a.b*").covers(&path("a.b*.c")));
+}
+
+#[test]
+fn select_gives_values_with_their_pointers() {
+    let object = json!({"a/b": [{"name": "x", "n": 1}, {"name": "y", "n": 2}], "~": {"n": 3}});
+    let pointers = |text| {
+        path(text).select(&object).into_iter().map(|(pointer, _)| pointer).collect::<Vec<_>>()
+    };
+    assert_eq!(pointers("**.n"), ["/a~1b/0/n", "/a~1b/1/n", "/~0/n"]);
+    assert_eq!(pointers("*[n=2]"), ["/a~1b/1"]);
+    assert_eq!(path("*[0].name").select(&object)[0].1, "x");
+}

@@ -1,0 +1,260 @@
+//! Rule files: every verb, every mode, and every way to get one wrong.
+
+use permadiff::Rules;
+
+use crate::support::*;
+
+#[test]
+fn ignore_covers_additions_removals_and_what_lies_below() {
+    let live = container("image: a, resources: {limits: {cpu: 1}}");
+    let desired = container("image: b, resources: {requests: {cpu: 1}}");
+    assert_eq!(
+        diff_under(
+            "ignore: ['**.containers[name=app].resources']",
+            &desired,
+            &recording(&live, live.clone())
+        ),
+        ["image: roll", "resources.requests.cpu: rule", "resources.limits.cpu: rule"]
+    );
+    let tolerate =
+        |seconds: u8| pod(&format!("tolerations: [{{key: a, tolerationSeconds: {seconds}}}]"));
+    assert_eq!(
+        diff_under("ignore: ['**.tolerations[key=a]']", &tolerate(1), &tolerate(2)),
+        ["tolerations[0].tolerationSeconds: rule"]
+    );
+}
+
+#[test]
+fn scalar_modes_accept_the_same_meaning_and_nothing_more() {
+    for (mode, desired, same, other) in [
+        ("quantity", "1Gi", "1024Mi", "2Gi"),
+        ("at-least", "100m", "250m", "50m"),
+        ("at-least", "100m", "0.1", "much"),
+        ("duration", "90m", "1h30m0s", "1h"),
+        ("json", r#"{"a": 1, "b": [2]}"#, r#"{"b":[2.0],"a":1}"#, r#"{"a": 1, "b": [2], "c": 3}"#),
+        ("json", "[1]", "[ 1 ]", "[1, 2]"),
+        ("yaml", "{a: 1, b: yes}", "{b: true, a: 1}  # note", "{a: 2, b: yes}"),
+        ("image", "app:1", "mirror.example/app:1", "mirror.example/app:2"),
+    ] {
+        let holding = |text: &str| custom(&format!("a: '{text}', list: [{{b: '{text}'}}]"));
+        let found = |live| {
+            diff_under(&format!("compare: {{spec: {mode}}}"), &holding(desired), &holding(live))
+        };
+        assert_eq!(found(same), ["spec.a: rule", "spec.list[0].b: rule"], "{mode}");
+        assert_eq!(found(other), ["spec.a: update", "spec.list[0].b: update"], "{mode}");
+    }
+}
+
+#[test]
+fn document_modes_read_a_secrets_data() {
+    let secret = |text: &str| object("v1", "Secret", &format!("stringData: {{a: '{text}'}}"));
+    assert_eq!(
+        diff_under("compare: {data.a: json}", &secret("[1]"), &secret("[ 1 ]")),
+        ["data.a: rule"]
+    );
+}
+
+#[test]
+fn list_modes() {
+    let args = |words: &str| container(&format!("args: [{words}]"));
+    let found = |mode: &str, desired, live| {
+        diff_under(&format!("compare: {{'**.args': {mode}}}"), &args(desired), &args(live))
+    };
+    assert_eq!(found("unordered", "a, b", "b, a"), ["args: rule"]);
+    assert_eq!(found("unordered", "a, b", "b, c"), ["args[1]: roll", "args: rule"]);
+    assert_eq!(found("superset", "a", "b, a"), ["args[0]: rule"]);
+    assert_eq!(found("superset", "a, c", "a, b"), ["args[2]: roll", "args[1]: rule"]);
+    let volumes = |a, b| pod(&format!("volumes: [{{name: {a}}}, {{name: {b}}}]"));
+    assert_eq!(
+        diff_under("compare: {'**.volumes': ordered}", &volumes("a", "b"), &volumes("b", "a")),
+        ["volumes: roll"]
+    );
+    let live = settings("a: x, b: x");
+    assert_eq!(
+        diff_under("compare: {data: superset}", &settings("a: x"), &recording(&live, live.clone())),
+        ["data.b: rule"]
+    );
+}
+
+#[test]
+fn a_type_gives_a_place_its_schema() {
+    let caps = |list: &str| custom(&format!("linux: {{add: [{list}]}}"));
+    assert_eq!(diff(&caps("A, B"), &caps("B, A")), ["spec.linux.add: update"]);
+    assert_eq!(
+        diff_under("compare: {spec.linux: core/v1/Capabilities}", &caps("A, B"), &caps("B, A")),
+        ["spec.linux.add: reordered"]
+    );
+}
+
+#[test]
+fn manager_verbs_and_enforce() {
+    let desired = settings("a: mine");
+    let live = held(
+        held(recording(&desired, settings("a: theirs, b: theirs")), "kubectl-edit", "f:data/f:b"),
+        "vpa",
+        "f:data/f:a",
+    );
+    assert_eq!(diff(&desired, &live), ["data.a: update", "data.b: foreign"]);
+    assert_eq!(
+        diff_under("ignoreManagers: [vpa]", &desired, &live),
+        ["data.a: rule", "data.b: foreign"]
+    );
+    assert_eq!(
+        diff_under("ignoreManagers: ['*']", &desired, &live),
+        ["data.a: rule", "data.b: rule"]
+    );
+    assert_eq!(
+        diff_under("revertManagers: ['kubectl-*']", &desired, &live),
+        ["data.a: update", "data.b: update"]
+    );
+    assert_eq!(
+        diff_under("enforce: [data], ignoreManagers: ['*']", &desired, &live),
+        ["data.b: update", "data.a: rule"]
+    );
+    assert_eq!(
+        diff_under("enforce: [spec]", &pod(""), &pod("dnsPolicy: ClusterFirst")),
+        ["dnsPolicy: default"]
+    );
+}
+
+#[test]
+fn the_restart_stamp_is_never_reverted_nor_called_a_hand_edit() {
+    let mut live = pod("");
+    live["spec"]["template"]["metadata"]["annotations"]["kubectl.kubernetes.io/restartedAt"] =
+        "now".into();
+    let live = held(
+        live,
+        "kubectl-rollout",
+        "f:spec/f:template/f:metadata/f:annotations/f:kubectl.kubernetes.io|restartedAt",
+    );
+    let report = owner()
+        .rules(rules("revertManagers: ['kubectl-*']"))
+        .compare_values(&pod(""), &live)
+        .unwrap();
+    assert!(report.changes().is_empty() && !report.ignored()[0].by_hand(), "{report}");
+}
+
+#[test]
+fn match_selects_by_every_glob_that_it_has() {
+    let object =
+        object("apps/v1", "StatefulSet", "metadata: {namespace: team-a, labels: {tier: db}}");
+    let selects = |target: &str| {
+        rules(&format!("ignore: [a], match: {{{target}}}")).iter().all(|rule| rule.matches(&object))
+    };
+    assert!(
+        selects("")
+            && selects(
+                "group: apps, kind: '*Set', namespace: 'team-*', name: x, labels: {tier: 'd*'}"
+            )
+    );
+    for other in [
+        "group: ''",
+        "group: core",
+        "kind: Set",
+        "namespace: b",
+        "name: z",
+        "labels: {tier: web}",
+        "labels: {a: '*'}",
+    ] {
+        assert!(!selects(other), "{other}");
+    }
+    assert_eq!(
+        diff_under("ignore: [data], match: {group: core}", &settings("a: b"), &settings("")),
+        ["data.a: rule"]
+    );
+    assert_eq!(
+        diff_under("ignore: [data], match: {kind: Secret}", &settings("a: b"), &settings("")),
+        ["data.a: update"]
+    );
+}
+
+#[test]
+fn an_object_may_carry_its_own_rules() {
+    let carrying = |rules: &str, data| {
+        let mut object = settings(data);
+        object["metadata"]["annotations"]["permadiff/rules"] = rules.into();
+        object
+    };
+    let text = "rules:\n- ignore: [data.a]\n  reason: Ours.";
+    let report = owner().compare_values(&carrying(text, "a: b"), &carrying(text, "a: c")).unwrap();
+    let note = report.ignored()[0].rule().unwrap();
+    assert_eq!(
+        (note.source(), note.line(), note.reason()),
+        ("annotation permadiff/rules", 2, Some("Ours."))
+    );
+    let error = owner().compare_values(&carrying("rules: 1", ""), &settings("")).unwrap_err();
+    assert_eq!(error.to_string(), "annotation permadiff/rules:1: expected a list of rules");
+}
+
+#[test]
+fn a_fault_names_its_line_and_cause() {
+    const HEADER: &str = "apiVersion: permadiff/v1\nkind: Rules\nrules:\n";
+    for (body, line, cause) in [
+        ("- ignroe: [a]", 4, "did you mean `ignore`?"),
+        ("- injected: {a: [b]}", 4, "unknown rule key `injected`"),
+        ("- zzz: [a]", 4, "expected one of: ignore, compare"),
+        ("- ignore: [a]\n  match:\n    knd: A", 6, "did you mean `kind`?"),
+        ("- ignore: [a]\n  match: {group: apps/v1}", 5, "write `apps`"),
+        ("- ignore: [a]\n  match: {name: 1.10}", 5, "put it in quotes"),
+        ("- compare:\n    a: unorderd", 5, "did you mean `unordered`?"),
+        ("- compare: {a: core/v1/Podspec}", 4, "did you mean `core/v1/PodSpec`?"),
+        ("- compare: [a]", 4, "expected a map of path: mode"),
+        ("- ignore: a", 4, "expected a list of paths"),
+        ("- ignore:\n  - a\n  - a[", 6, "bad path `a[`"),
+        ("- ignore: [a]\n  ignore: [b]", 5, "given twice"),
+        ("- reason: none", 4, "does nothing"),
+        ("- ignore: [a]\nrule: []", 5, "did you mean `rules`?"),
+    ] {
+        let error = Rules::parse(&format!("{HEADER}{body}"), "r.yaml").unwrap_err();
+        assert!(
+            error.to_string().starts_with(&format!("r.yaml:{line}: "))
+                && error.to_string().contains(cause),
+            "{error}"
+        );
+        assert_eq!(error.line(), Some(line));
+    }
+    for (text, cause) in [
+        ("rules: []", "starts with `apiVersion: permadiff/v1`"),
+        ("apiVersion: permadiff/v2\nkind: Rules", "reads permadiff/v1, not permadiff/v2"),
+        ("apiVersion: v1\nkind: Rules", "starts with `apiVersion"),
+        ("apiVersion: permadiff/v1\nkind: permadiff/v1", "starts with `kind: Rules`"),
+    ] {
+        assert!(Rules::parse(text, "r.yaml").unwrap_err().to_string().contains(cause), "{text}");
+    }
+}
+
+/// Users have stored files like this one. It must never be edited to make a test pass.
+#[test]
+fn version_1_of_the_rule_file_opens_whole() {
+    let rules = Rules::parse(include_str!("fixtures/rules-v1.yaml"), "v1").unwrap();
+    let [rule, modes] = rules.iter().collect::<Vec<_>>()[..] else { panic!("expected two rules") };
+    assert_eq!(
+        (rule.group(), rule.kind(), rule.namespace(), rule.name()),
+        (Some("apps"), Some("StatefulSet"), Some("team-*"), Some("*"))
+    );
+    assert_eq!(rule.labels().collect::<Vec<_>>(), [("tier", "db")]);
+    assert_eq!(
+        format!("{:?} {:?}", rule.ignore(), rule.enforce()),
+        r#"[**.containers[*].resources, metadata.annotations["example.com/*"]] [spec.template.spec.tolerations]"#
+    );
+    assert_eq!(
+        [rule.ignore_managers(), rule.revert_managers()].concat(),
+        ["vpa-updater", "kubectl-*"]
+    );
+    assert_eq!(
+        modes.compare().map(|(_, mode)| mode).collect::<Vec<_>>(),
+        [
+            "ordered",
+            "unordered",
+            "superset",
+            "quantity",
+            "at-least",
+            "duration",
+            "json",
+            "yaml",
+            "image",
+            "core/v1/PodSpec"
+        ]
+    );
+    assert_eq!((modes.note().index(), rule.note().reason()), (1, Some("Every verb.")));
+}

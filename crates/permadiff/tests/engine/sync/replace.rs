@@ -1,0 +1,131 @@
+//! Replacing a StatefulSet.
+
+use permadiff::sync::{Action, FailureKind, Options, Reply};
+use serde_json::{Value, json};
+
+use super::script::{Script, status};
+use crate::support::*;
+
+fn set(spec: &str) -> Value {
+    workload("StatefulSet", spec, "containers: [{name: a}, {name: b}]")
+}
+
+fn allowed() -> Options {
+    Options::default().allow_replace(true)
+}
+
+/// A set that an autoscaler has scaled and whose containers are in another order than desired's.
+fn running() -> Script {
+    let mut script = Script::created(&set("serviceName: old"), |_| ())
+        .answering("dry patch", status(422, "forbidden"));
+    script.stored["spec"]["replicas"] = 5.into();
+    script.stored["spec"]["template"]["spec"]["containers"].as_array_mut().unwrap().reverse();
+    script.revisions = json!([{"metadata": {"name": "x-abc"}, "revision": 1, "data": {"spec": {"template": script.stored["spec"]["template"]}}}]);
+    script
+}
+
+fn assert_replaced(script: &Script, replicas: u8) {
+    let spec = &script.stored["spec"];
+    assert_eq!((&spec["serviceName"], &spec["replicas"]), (&json!("new"), &json!(replicas)));
+    assert_eq!(spec["template"]["spec"]["containers"][0]["name"], "b");
+    assert!(!script.revisions.to_string().contains("replacement"));
+}
+
+#[test]
+fn it_happens_only_when_asked_for_and_after_validation() {
+    let mut script = running();
+    let failure = script.run(&set("serviceName: new"), Options::default()).unwrap_err();
+    assert!(
+        failure.kind() == FailureKind::ReplacementNeeded
+            && failure.to_string().contains("spec.serviceName; undo that, or allow")
+    );
+
+    assert_eq!(script.run(&set("serviceName: new"), allowed()).unwrap().action(), Action::Replaced);
+    assert_eq!(
+        script.log.join(", "),
+        "dry patch, get, dry create, list pods, dry probe, dry delete, approve replace, list controllerrevisions, \
+         patch controllerrevisions, delete, create, patch controllerrevisions"
+    );
+    assert_replaced(&script, 5);
+}
+
+#[test]
+fn nothing_is_deleted_if_the_new_set_is_invalid_or_would_strand_its_pods() {
+    let mut script = running();
+    script.answer =
+        Box::new(|line| matches!(line, "dry patch" | "dry create").then(|| status(422, "bad")));
+    assert!(
+        script
+            .run(&set("serviceName: new"), allowed())
+            .unwrap_err()
+            .to_string()
+            .ends_with("nothing was deleted")
+    );
+    for stranding in [
+        "selector: {matchLabels: {a: b}}",
+        "selector: {matchExpressions: [{key: a, operator: Exists}]}",
+        "volumeClaimTemplates: [{metadata: {name: more}}]",
+    ] {
+        let mut script = running();
+        assert_eq!(
+            script.run(&set(stranding), allowed()).unwrap_err().kind(),
+            FailureKind::ReplacementRefused
+        );
+        assert!(!script.log.contains(&"delete".to_owned()));
+    }
+    let harmless = "selector: {matchExpressions: [{key: a, operator: NotIn, values: [b]}, {key: a, operator: DoesNotExist}]}";
+    assert_eq!(running().run(&set(harmless), allowed()).unwrap().action(), Action::Replaced);
+}
+
+#[test]
+fn an_interrupted_replacement_is_finished_from_what_it_left_behind() {
+    for (may_patch_revisions, replicas) in [(true, 5), (false, 2)] {
+        let mut script = running();
+        script.answer = Box::new(move |line| match line {
+            "dry patch" => Some(status(422, "")),
+            "patch controllerrevisions" if !may_patch_revisions => Some(status(403, "")),
+            "create" => Some(Reply::unreachable("killed")),
+            _ => None,
+        });
+        assert!(
+            script
+                .run(&set("serviceName: new"), allowed())
+                .unwrap_err()
+                .to_string()
+                .contains("finishes the job")
+        );
+        script.answer = Box::new(|_| None);
+        assert_eq!(
+            script.run(&set("serviceName: new"), allowed()).unwrap().action(),
+            Action::Replaced
+        );
+        assert_replaced(&script, replicas);
+    }
+}
+
+#[test]
+fn waiting_for_the_deletion_is_bounded() {
+    let mut script = running();
+    script.stored["metadata"]["uid"] = "old".into();
+    script.stored["metadata"]["deletionTimestamp"] = "now".into();
+    script.stored["metadata"]["finalizers"] = json!(["orphan"]);
+    assert_eq!(
+        script.run(&set("serviceName: new"), allowed()).unwrap_err().kind(),
+        FailureKind::Terminating
+    );
+}
+
+#[test]
+fn the_server_has_the_last_word_on_what_is_immutable() {
+    let mut script = Script::created(&set("serviceName: old"), |_| ());
+    let outcome = script.sync(&set("serviceName: new"));
+    assert_eq!(findings(outcome.report()), ["spec.serviceName: update"]);
+
+    let mut script = Script::created(&service("clusterIP: None"), |object| {
+        object["spec"]["clusterIP"] = "None".into()
+    });
+    assert_eq!(
+        script.run(&service(""), allowed()).unwrap_err().kind(),
+        FailureKind::ReplacementNeeded
+    );
+}
