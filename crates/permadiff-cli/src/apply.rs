@@ -13,9 +13,10 @@ use crate::print::{self, Deed, Entry, Format, Printer, Progress};
 
 const EXAMPLES: &str = "\
 Examples:
-  permadiff apply -f manifests/ --dry-run       Show what would be written, as admission sees it
-  permadiff apply -f manifests/ -n db           Write it
-  permadiff apply -f pg.yaml --allow-replace    Change a StatefulSet's claim template; keep pods and claims
+  # Show what would be written, as admission sees it
+  permadiff apply -f manifests/ -n db --dry-run
+  # Change a StatefulSet's claim template, and keep its pods and claims
+  permadiff apply -f pg.yaml --allow-replace
 
 Exit codes: 0 applied; 2 at least one object failed.";
 

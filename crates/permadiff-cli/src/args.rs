@@ -11,8 +11,11 @@ use crate::{apply, diff, loops, rules, shell};
 
 const EXAMPLES: &str = "\
 Examples:
-  permadiff diff -f manifests/                  What differs from the cluster, and what would restart?
-  permadiff watch -n db --for 60s               Which objects are written again and again?
+  # What differs from the cluster, and what would restart?
+  permadiff diff -f manifests/
+  # Which objects are written again and again?
+  permadiff watch -n db --for 60s
+  # kubectl diff without the noise
   KUBECTL_EXTERNAL_DIFF=permadiff kubectl diff -f manifests/
 
 Exit codes: 0 in sync, applied or no loop; 1 a change or a loop was found; 2 failure.";

@@ -89,8 +89,13 @@ impl CompareArgs {
 
 /// Reads one rule file.
 pub fn read_rules(file: &Path) -> Result<Rules> {
-    Rules::parse(&input::read_text(file)?, &input::display_name(file))
-        .map_err(|error| anyhow!("{error}"))
+    let (text, name) = (input::read_text(file)?, input::display_name(file));
+    Rules::parse(&text, &name).map_err(|error| {
+        match error.line().and_then(|line| input::slips::behind_fault(&text, line)) {
+            Some((line, cause)) => anyhow!("{name}:{line}: {cause}"),
+            None => anyhow!("{error}"),
+        }
+    })
 }
 
 /// Teaches the comparer the CRDs among `objects`.

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::DiffArgs;
 use super::output::Pair;
-use crate::input::{self, Index, Object};
+use crate::input::{self, Id, Index, Object};
 use crate::print;
 
 pub(super) fn run(args: &DiffArgs, desired: Vec<Object>) -> Result<ExitCode> {
@@ -24,7 +24,9 @@ pub(super) fn run(args: &DiffArgs, desired: Vec<Object>) -> Result<ExitCode> {
         desired.objects().iter().map(|object| live.find(object)).collect::<Result<Vec<_>>>()?;
     let mut output = args.output(&desired);
     for (object, counterpart) in desired.objects().iter().zip(counterparts) {
-        warn_of_mismatch(object, counterpart, &live);
+        if let Some(slip) = mismatch(&object.id, counterpart, &live) {
+            print::warning(format_args!("{object} {slip}"));
+        }
         let live = counterpart.map_or(Ok(Value::Null), Object::value)?;
         output.add(
             object,
@@ -52,28 +54,27 @@ fn with_bundled_crds(desired: &Index, live: &Index) -> Result<Comparer> {
     Ok(comparer)
 }
 
-/// Points out a likely slip in how the live file was made.
-fn warn_of_mismatch(object: &Object, counterpart: Option<&Object>, live: &Index) {
-    match counterpart {
-        Some(other) if other.id.api_version != object.id.api_version => {
-            print::warning(format_args!(
-                "{object} is {}, but {} is {}; fields that moved between the versions show as changes",
-                object.id.api_version, other.origin, other.id.api_version
-            ))
-        }
-        Some(_) => {}
-        None => {
-            if let Some(namespace) = live.namespaces_of(&object.id).first() {
-                print::warning(format_args!(
-                    "{object} has no live counterpart, but there is one of that name in {namespace}"
-                ));
-            } else if let [only] = live.objects()
-                && only.id.kind == object.id.kind
-            {
-                print::warning(format_args!(
-                    "{object} is not compared with {only}; objects pair by group, kind, namespace and name"
-                ));
-            }
-        }
+/// A likely slip in why an object has this counterpart, or none.
+fn mismatch(id: &Id, counterpart: Option<&Object>, live: &Index) -> Option<String> {
+    if let Some(other) = counterpart {
+        let (ours, theirs) = (&id.api_version, &other.id.api_version);
+        return (ours != theirs).then(|| format!("is {ours}, but {} is {theirs}; fields that moved between the versions show as changes", other.origin));
+    }
+    if id.is_impossible_kind() {
+        return Some(format!(
+            "has a kind that {} is not known to have; check the spelling and the apiVersion",
+            id.api_version
+        ));
+    }
+    if let Some(namespace) = live.some_namespace_of(id) {
+        return Some(format!(
+            "has no live counterpart, but there is one of that name in {namespace}"
+        ));
+    }
+    match live.objects() {
+        [only] if only.id.kind.eq_ignore_ascii_case(&id.kind) => Some(format!(
+            "is not compared with {only}; objects pair by group, kind, namespace and name"
+        )),
+        _ => None,
     }
 }

@@ -17,9 +17,12 @@ use crate::input::{DesiredArgs, Index, PreviousArgs};
 
 const EXAMPLES: &str = "\
 Examples:
-  permadiff diff -f manifests/ -n db                        Compare with the cluster, using read rights only
-  permadiff diff -f desired.yaml --live live.yaml -v        Compare two files, and list what is ignored
-  helm template pg ./chart | permadiff diff -f - -n db      Will this upgrade restart anything?
+  # Compare with the cluster, using read rights only
+  permadiff diff -f manifests/ -n db
+  # Compare two files, and list what is ignored
+  permadiff diff -f desired.yaml --live live.yaml -v
+  # Will this Helm upgrade restart anything?
+  helm template pg ./chart -n db --no-hooks | permadiff diff -f - -n db
 
 Changes read `path: live -> desired`. Exit codes: 0 in sync; 1 changed; 2 failure.";
 

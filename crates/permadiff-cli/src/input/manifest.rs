@@ -7,6 +7,7 @@ use permadiff::yaml::{self, Document};
 use serde_json::Value;
 
 use super::object::{Object, Origin};
+use super::slips;
 use crate::print;
 
 const MAX_OBJECTS: usize = 100_000;
@@ -117,7 +118,8 @@ impl Manifest<'_> {
         }
         let object = Object::new(value, origin).map_err(|(field, cause)| {
             let line = document.line_of(&format!("{pointer}{field}"));
-            anyhow!("{}:{line}: {}", self.file, unrendered(self.text, line).unwrap_or(&cause))
+            let (line, cause) = slips::behind_fault(self.text, line).unwrap_or((line, &cause));
+            anyhow!("{}:{line}: {cause}", self.file)
         })?;
         if [&object.id.name]
             .into_iter()
@@ -187,25 +189,8 @@ fn other_file(value: &Value, chosen: Chosen) -> Option<&'static str> {
 }
 
 fn syntax_error(file: &str, text: &str, error: &yaml::Error) -> anyhow::Error {
-    let (line, column) = (error.line(), error.column());
-    if let Some(conflict) = text.lines().position(|line| line.starts_with("<<<<<<< ")) {
-        return anyhow!("{file}:{}: a merge conflict is not resolved", conflict + 1);
+    match slips::behind_fault(text, error.line()) {
+        Some((line, cause)) => anyhow!("{file}:{line}: {cause}"),
+        None => anyhow!("{file}:{}:{}: {error}", error.line(), error.column()),
     }
-    match unrendered(text, line) {
-        Some(cause) => anyhow!("{file}:{line}: {cause}"),
-        None => anyhow!("{file}:{line}:{column}: {error}"),
-    }
-}
-
-/// Blames a template action that stands on or just above a faulty line, outside quotes and comments.
-fn unrendered(text: &str, line: usize) -> Option<&'static str> {
-    let has_action = |line: &str| {
-        line.split_once("{{").is_some_and(|(before, after)| {
-            !before.contains(['"', '\'', '#']) && !after.starts_with("{{")
-        })
-    };
-    let mut nearby = text.lines().take(line).skip(line.saturating_sub(2));
-    nearby
-        .any(has_action)
-        .then_some("this looks like an unrendered Helm template; pipe `helm template` into `-f -`")
 }

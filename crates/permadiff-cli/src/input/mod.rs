@@ -4,6 +4,7 @@ mod desired;
 mod manifest;
 mod object;
 mod pair;
+pub mod slips;
 mod text;
 
 use std::path::{Path, PathBuf};

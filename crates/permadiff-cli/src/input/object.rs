@@ -76,7 +76,13 @@ impl Id {
             ));
         }
         let kind = required(object, "/kind", "the object")?;
+        if !is_made_of(&kind, "-") {
+            return Err(("/kind", "kind may hold only ASCII letters, digits and -".to_owned()));
+        }
         let api_version = required(object, "/apiVersion", &format!("the {kind}"))?;
+        if !is_made_of(&api_version, "-./") || api_version.split('/').count() > 2 {
+            return Err(("/apiVersion", "apiVersion must look like v1 or apps/v1".to_owned()));
+        }
         if object.pointer("/metadata/generateName").is_some()
             && text(object, "/metadata/name")?.is_none()
         {
@@ -102,6 +108,12 @@ impl Id {
         permadiff::is_namespaced(&self.api_version, &self.kind) == Some(false)
     }
 
+    /// Whether the group is one that only Kubernetes can define, and has no such kind.
+    pub fn is_impossible_kind(&self) -> bool {
+        !self.group().contains('.')
+            && permadiff::is_namespaced(&self.api_version, &self.kind).is_none()
+    }
+
     pub fn is_namespace(&self) -> bool {
         self.kind == "Namespace" && self.group().is_empty()
     }
@@ -114,6 +126,11 @@ impl Id {
     pub fn group(&self) -> &str {
         self.api_version.split_once('/').map_or("", |(group, _)| group)
     }
+}
+
+fn is_made_of(text: &str, punctuation: &str) -> bool {
+    text.chars()
+        .all(|character| character.is_ascii_alphanumeric() || punctuation.contains(character))
 }
 
 fn required(object: &Value, pointer: &'static str, subject: &str) -> Result<String, Fault> {

@@ -1,6 +1,6 @@
 //! Matches desired objects with their counterparts, by group, kind, namespace and name.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use anyhow::{Result, bail};
 
@@ -10,7 +10,7 @@ use super::object::{Id, Object};
 pub struct Index {
     objects: Vec<Object>,
     /// By group, kind and name, and then by namespace.
-    places: HashMap<(String, String, String), HashMap<Option<String>, usize>>,
+    places: HashMap<(String, String, String), BTreeMap<Option<String>, usize>>,
 }
 
 impl Index {
@@ -45,27 +45,20 @@ impl Index {
         if let Some(&place) = namesakes.get(&wanted.id.namespace).or_else(|| namesakes.get(&None)) {
             return Ok(Some(&self.objects[place]));
         }
-        match self.namespaces_of(&wanted.id)[..] {
-            _ if wanted.id.namespace.is_some() => Ok(None),
-            [first, second, ..] => bail!(
-                "{wanted} has no namespace, and there is one in both {first} and {second}; choose with -n"
-            ),
-            _ => Ok(namesakes.values().next().map(|&place| &self.objects[place])),
+        if wanted.id.namespace.is_some() {
+            return Ok(None);
         }
+        if let [first, second] = namesakes.keys().flatten().take(2).collect::<Vec<_>>()[..] {
+            bail!(
+                "{wanted} has no namespace, and there is one in both {first} and {second}; choose with -n"
+            );
+        }
+        Ok(namesakes.values().next().map(|&place| &self.objects[place]))
     }
 
-    /// The namespaces that hold an object of this group, kind and name, sorted.
-    pub fn namespaces_of(&self, id: &Id) -> Vec<&str> {
-        let mut namespaces: Vec<_> = self
-            .places
-            .get(&key(id))
-            .into_iter()
-            .flat_map(HashMap::keys)
-            .flatten()
-            .map(String::as_str)
-            .collect();
-        namespaces.sort_unstable();
-        namespaces
+    /// A namespace that holds an object of this group, kind and name.
+    pub fn some_namespace_of(&self, id: &Id) -> Option<&str> {
+        self.places.get(&key(id))?.keys().find_map(Option::as_deref)
     }
 }
 

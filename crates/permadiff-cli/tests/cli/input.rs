@@ -94,6 +94,15 @@ fn bad_input_names_file_line_and_cause() {
             format!("{MANIFEST}<<<<<<< HEAD\n  a: hunter2\n=======\n"),
             "desired.yaml:8: a merge conflict is not resolved",
         ),
+        (format!("```yaml\n{MANIFEST}```"), "desired.yaml:1: this is a Markdown fence"),
+        (format!("// a\n{}", config_map("a", "")), "desired.yaml:1: JSON has no comments"),
+        (MANIFEST.replace("name: a", "name:\u{a0}a"), "desired.yaml:4: found a no-break space"),
+        (MANIFEST.replace("  key", "\u{a0}\u{a0}key"), "desired.yaml:6: found a no-break space"),
+        (MANIFEST.replace("ConfigMap", "ConfigMap."), "desired.yaml:2: kind may hold only"),
+        (
+            format!("NAME: a\nHOOKS:\nMANIFEST:\n---\n{MANIFEST}"),
+            "desired.yaml:2: this is the output of `helm install",
+        ),
         (MANIFEST.repeat(2), "desired.yaml:8: a second object starts here"),
         (
             format!("{MANIFEST}---\n{MANIFEST}    hunter2\n"),
@@ -186,6 +195,19 @@ fn namespaces_that_differ_are_pointed_out() {
         .prints("create")
         .warns("there is one of that name in y");
     sandbox.diff(&x, &x, "-n y").fails("is not in the namespace y");
+}
+
+#[test]
+fn a_misspelt_kind_or_name_is_pointed_out() {
+    let (sandbox, live) = (Sandbox::new(), config_map("a", "1"));
+    sandbox
+        .diff(&with(&live, "/kind", "Configmap"), &live, "")
+        .exits(1)
+        .warns("has a kind that v1 is not known to have");
+    sandbox
+        .diff(&config_map("b", "1"), &live, "")
+        .exits(1)
+        .warns("is not compared with live.json:1: ConfigMap a");
 }
 
 #[test]

@@ -45,6 +45,10 @@ fn scalar(
         builder.merge_key();
         return Ok(());
     }
+    // YAML reads such an indentation as part of the key, which quietly moves the key up a level.
+    if plain && text.starts_with('\u{a0}') && builder.expects_key() {
+        return Err("a key is indented with a no-break space; replace it with a space".into());
+    }
     let scalar = match core_tag {
         Some(tag) => Scalar::tagged(text, &tag)?,
         None if plain => Scalar::plain(text),

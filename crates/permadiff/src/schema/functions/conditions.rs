@@ -10,7 +10,7 @@ pub(in crate::schema) fn condition(name: &str) -> Option<Condition> {
         "localhost_profile" => |at| at.parent["type"] == "Localhost",
         "host_network" => |at| at.root["spec"]["hostNetwork"] == true,
         "pod_has_limits" => |at| is_filled(&at.parent["limits"]),
-"no_volume_source" => |at| !has_volume_source(at.parent),
+        "no_volume_source" => |at| !has_volume_source(at.parent),
 
         "no_type" => |at| text(&at.parent["type"]).is_empty(),
         "rolling_update" => |at| rolls(at.parent),

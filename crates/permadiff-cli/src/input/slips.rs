@@ -1,0 +1,42 @@
+//! Finds the everyday slip behind a fault that a parser can only describe in its own terms.
+
+const NO_BREAK_SPACE: char = '\u{a0}';
+
+/// The line and cause of a slip that explains a fault on `line`.
+pub fn behind_fault(text: &str, line: usize) -> Option<(usize, &'static str)> {
+    text.lines().zip(1..).find_map(|(content, number)| {
+        let nearby = || {
+            (line.saturating_sub(1)..=line + 1).contains(&number).then(|| local_slip(content))?
+        };
+        Some((number, global_slip(content).or_else(nearby)?))
+    })
+}
+
+/// A line that spoils the file wherever it stands.
+fn global_slip(line: &str) -> Option<&'static str> {
+    if line.starts_with("<<<<<<< ") {
+        Some("a merge conflict is not resolved")
+    } else if line.starts_with("```") {
+        Some("this is a Markdown fence; remove the lines with ```")
+    } else if line.starts_with("//") || line.starts_with("/*") {
+        Some("JSON has no comments, and YAML's start with #")
+    } else if line.starts_with("HOOKS:") || line.starts_with("MANIFEST:") {
+        Some(
+            "this is the output of `helm install --dry-run`; use `helm template` or `helm get manifest`",
+        )
+    } else {
+        None
+    }
+}
+
+/// A line that may be harmless inside a block of text, but not beside a fault.
+fn local_slip(line: &str) -> Option<&'static str> {
+    let code = line.split(['"', '\'', '#']).next().unwrap_or_default();
+    if code.contains("{{") && !code.contains("{{{") {
+        Some("this looks like an unrendered Helm template; pipe `helm template` into `-f -`")
+    } else if code.contains(NO_BREAK_SPACE) {
+        Some("found a no-break space, as text copied from a web page has; replace it with a space")
+    } else {
+        None
+    }
+}
