@@ -61,7 +61,7 @@ impl<'a, K> SyncCall<'a, K> {
             hook: None,
             event_subject: None,
             warnings: Vec::new(),
-            wrote: false,
+            wrote_as: None,
         };
         Self { desired, cached: None, previous: None, driver, stored: PhantomData }
     }
@@ -167,7 +167,8 @@ struct Driver<'a> {
     hook: Option<Hook<'a>>,
     event_subject: Option<ObjectReference>,
     warnings: Vec<String>,
-    wrote: bool,
+    /// The field manager, once a write has been stored.
+    wrote_as: Option<String>,
 }
 
 impl Driver<'_> {
@@ -258,7 +259,12 @@ impl Driver<'_> {
             Ok(answer) => answer,
             Err(cause) => return Reply::unreachable(cause),
         };
-        self.wrote |= writes && answer.status < 300;
+        if writes && answer.status < 300 && self.wrote_as.is_none() {
+            self.wrote_as = request
+                .query()
+                .into_iter()
+                .find_map(|(key, value)| (key == "fieldManager").then_some(value));
+        }
         for warning in answer.warnings.drain(..) {
             if !self.warnings.contains(&warning) {
                 tracing::warn!(warning, "the API server warns");
@@ -270,7 +276,7 @@ impl Driver<'_> {
 
     async fn conclude(&mut self, target: Target, outcome: &Outcome) {
         let (action, report) = (outcome.action(), outcome.report());
-        if self.wrote || action == Action::Refused {
+        if self.wrote_as.is_some() || action == Action::Refused {
             tracing::info!(%action, "{report}");
         } else {
             tracing::debug!(%action, dry_run = self.dry_run, "{report}");
@@ -278,10 +284,10 @@ impl Driver<'_> {
         if !self.dry_run {
             self.syncer.memories().set(target, outcome.memory().cloned());
         }
-        if self.wrote {
+        if let Some(manager) = &self.wrote_as {
             self.syncer.kinds.notice_write(outcome.object());
             if let Some(subject) = &self.event_subject {
-                event::publish(&self.syncer.transport, subject, outcome).await;
+                event::publish(&self.syncer.transport, subject, manager, outcome).await;
             }
         }
     }

@@ -14,8 +14,13 @@ const EVENTS_API: &str = "events.k8s.io/v1";
 /// The server refuses a note over 1024 bytes. The rest is room for "and 12 more".
 const NOTE_BYTES: usize = 1000;
 
-pub(crate) async fn publish(transport: &Transport, subject: &ObjectReference, outcome: &Outcome) {
-    let Some(event) = describe(subject, outcome) else { return };
+pub(crate) async fn publish(
+    transport: &Transport,
+    subject: &ObjectReference,
+    manager: &str,
+    outcome: &Outcome,
+) {
+    let Some(event) = describe(subject, manager, outcome) else { return };
     // Events about cluster-scoped objects live in `default`.
     let path = api_path(EVENTS_API, subject.namespace.as_deref().or(Some("default")), ["events"]);
     match transport.send(Method::POST, &path, Some(&event)).await {
@@ -26,7 +31,7 @@ pub(crate) async fn publish(transport: &Transport, subject: &ObjectReference, ou
 }
 
 /// `None` if only the record was written.
-fn describe(subject: &ObjectReference, outcome: &Outcome) -> Option<Value> {
+fn describe(subject: &ObjectReference, manager: &str, outcome: &Outcome) -> Option<Value> {
     let report = outcome.report();
     let paths: Vec<_> = report.changes().iter().map(|change| change.path().to_string()).collect();
     let (action, reason) = match outcome.action() {
@@ -40,7 +45,6 @@ fn describe(subject: &ObjectReference, outcome: &Outcome) -> Option<Value> {
     if report.template_changed() {
         headline += &format!(" ({})", report.consequence());
     }
-    let manager = report.owner().unwrap_or("permadiff");
     Some(json!({
         "apiVersion": EVENTS_API, "kind": "Event",
         "metadata": {"generateName": "permadiff-"},

@@ -88,6 +88,12 @@ impl Audit {
             .collect()
     }
 
+    /// How many writes the server has accepted so far. One that lost a race with a controller's
+    /// status update and was sent again counts once.
+    pub fn accepted_writes(&self) -> usize {
+        self.requests().iter().filter(|request| request.is_write() && request.status < 300).count()
+    }
+
     /// How many requests of each type there have been so far.
     pub fn counts(&self) -> Counts {
         let requests = self.requests();

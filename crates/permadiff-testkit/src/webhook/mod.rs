@@ -31,7 +31,7 @@ enum Behaviour {
 }
 
 impl Webhook {
-    /// Changes each object as `mutate` does.
+    /// Changes each object as `mutate` does. It may block.
     pub fn new(mutate: impl Fn(&mut Value) + Send + Sync + 'static) -> Self {
         Self::with(Behaviour::Mutate(Arc::new(mutate)))
     }

@@ -30,7 +30,10 @@ pub(super) fn serve(behaviour: Behaviour) -> Value {
     let identity = rcgen::generate_simple_self_signed([Ipv4Addr::LOCALHOST.to_string()])
         .expect("a certificate");
     let key = PrivatePkcs8KeyDer::from(identity.signing_key.serialize_der());
-    #[allow(deprecated, reason = "ring lacks post-quantum ciphers, which a test on loopback can do without")]
+    #[allow(
+        deprecated,
+        reason = "ring lacks post-quantum ciphers, which a test on loopback can do without"
+    )]
     let config = ServerConfig::builder_with_provider(Arc::new(ring::default_provider()))
         .with_safe_default_protocol_versions()
         .expect("TLS versions")
@@ -68,7 +71,7 @@ async fn review(
         Behaviour::Mutate(mutate) => {
             let original = &review["request"]["object"];
             let mut object = original.clone();
-            mutate(&mut object);
+            tokio::task::block_in_place(|| mutate(&mut object));
             response["allowed"] = true.into();
             if object != *original {
                 let patch = serde_json::to_vec(&json_patch::diff(original, &object))?;
