@@ -47,7 +47,7 @@ impl CompareArgs {
         self.configure_without_rules(Comparer::new())
     }
 
-    fn configure_without_rules(&self, mut comparer: Comparer) -> Result<Comparer> {
+    pub fn configure_without_rules(&self, mut comparer: Comparer) -> Result<Comparer> {
         if let Some(manager) = &self.field_manager {
             comparer = comparer.field_manager(manager);
         }

@@ -38,7 +38,7 @@ pub(super) fn run(args: &DiffArgs, desired: Vec<Object>) -> Result<ExitCode> {
 }
 
 /// A comparer that knows the CRDs which came with the objects, as they do in many charts.
-fn with_bundled_crds(desired: &Index, live: &Index) -> Result<Comparer> {
+pub fn with_bundled_crds(desired: &Index, live: &Index) -> Result<Comparer> {
     let groups: HashSet<&str> = desired.objects().iter().map(|object| object.id.group()).collect();
     let is_used = |crd: &&Object| {
         crd.id.is_crd()

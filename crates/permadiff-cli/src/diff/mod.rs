@@ -9,6 +9,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
+pub use files::with_bundled_crds;
 use output::{DiffFormat, Output};
 
 use crate::cluster::{self, ClusterArgs};

@@ -17,6 +17,7 @@ use anstyle::{AnsiColor, Style};
 pub use entry::{Deed, Entry};
 pub use printer::Printer;
 pub use progress::Progress;
+pub use tally::counted;
 
 /// The values of `-o` that every command has.
 #[derive(clap::ValueEnum, Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -89,7 +89,7 @@ pub(super) fn ignored_summary(report: &Report) -> Option<String> {
     })
 }
 
-pub(super) fn counted(count: usize, noun: &str) -> String {
+pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 

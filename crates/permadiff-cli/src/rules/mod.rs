@@ -1,11 +1,49 @@
 //! `permadiff rules`.
 
+mod check;
+mod export;
+mod learn;
+mod pairs;
+mod paths;
+mod yaml;
+
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-/// Learn, check and export rules
-#[derive(clap::Args)]
-pub struct RulesArgs {}
+use anyhow::Result;
 
-pub fn run(_: RulesArgs) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("rules is not built yet")
+use crate::compare::CompareArgs;
+
+const EXAMPLES: &str = "\
+Examples:
+  permadiff rules learn -f manifests/ --server >> .permadiff.yaml    Write rules for what webhooks do
+  permadiff rules check -f manifests/                                Show what each rule matches
+  permadiff rules export --to argocd -f manifests/                   Translate them for Argo CD";
+
+/// Write rules from evidence, test them, and translate them for other tools
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct RulesArgs {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    Learn(learn::LearnArgs),
+    Check(check::CheckArgs),
+    Export(export::ExportArgs),
+}
+
+pub fn run(args: RulesArgs) -> Result<ExitCode> {
+    match args.command {
+        Command::Learn(args) => learn::run(&args),
+        Command::Check(args) => check::run(&args),
+        Command::Export(args) => export::run(&args),
+    }
+}
+
+/// The comparison flags, with rule files that were named without `--rules`.
+fn with_rule_files(compare: &CompareArgs, files: &[PathBuf]) -> CompareArgs {
+    CompareArgs { rules: [files, &compare.rules].concat(), ..compare.clone() }
 }

@@ -1,0 +1,86 @@
+//! What the evidence about one object teaches.
+
+use permadiff::Path;
+
+/// The ways to explain a difference, from the one that hides least to the one that hides most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Remedy {
+    Quantity,
+    Duration,
+    Json,
+    Image,
+    Yaml,
+    Unordered,
+    AtLeast,
+    Superset,
+    Ignore,
+}
+
+impl Remedy {
+    /// The modes that compare two scalars, in the order in which to try them.
+    pub const FOR_SCALARS: [Self; 6] =
+        [Self::Quantity, Self::Duration, Self::Json, Self::Image, Self::Yaml, Self::AtLeast];
+
+    /// The mode's name under `compare`.
+    pub fn mode(self) -> Option<&'static str> {
+        Some(match self {
+            Self::Quantity => "quantity",
+            Self::Duration => "duration",
+            Self::Json => "json",
+            Self::Image => "image",
+            Self::Yaml => "yaml",
+            Self::Unordered => "unordered",
+            Self::AtLeast => "at-least",
+            Self::Superset => "superset",
+            Self::Ignore => return None,
+        })
+    }
+
+    /// The real edits that no longer show.
+    pub fn hides(self) -> &'static str {
+        match self {
+            Self::Quantity => "only another spelling of the same amount, such as 0.5Gi for 512Mi",
+            Self::Duration => "only another spelling of the same duration, such as 60m for 1h",
+            Self::Json => "only the layout and key order of the JSON text",
+            Self::Image => "a move to another registry, and a digest dropped from the same tag",
+            Self::Yaml => "the layout, key order and comments of the YAML text",
+            Self::Unordered => "a change of order, in the list and in any list inside it",
+            Self::AtLeast => "lowering the value, and raising it no further than live's",
+            Self::Superset => "removing an item, and a change of order",
+            Self::Ignore => "every edit at or under these paths, and their removal",
+        }
+    }
+
+    /// What a difference looks like that only this remedy, and no narrower one, explains.
+    pub fn symptom(self) -> &'static str {
+        match self {
+            Self::Quantity => "The same amount comes in another spelling",
+            Self::Duration => "The same duration comes in another spelling",
+            Self::Json => "The same JSON comes in another layout",
+            Self::Image => "The same image comes from a mirror or with a digest",
+            Self::Yaml => "The same YAML comes in another layout",
+            Self::Unordered => "The same items come in another order",
+            Self::AtLeast => "The value is raised",
+            Self::Superset => "Items are added to the list",
+            Self::Ignore => "The value is replaced",
+        }
+    }
+}
+
+/// One path and what to do about it. It holds no value, since rule files get committed.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Lesson {
+    pub remedy: Remedy,
+    pub reason: String,
+    pub path: Path,
+}
+
+/// An object that the evidence covers, whether or not it needs a rule.
+pub struct Studied {
+    pub group: String,
+    pub kind: String,
+    /// `None` where the evidence does not say.
+    pub namespace: Option<String>,
+    pub name: Option<String>,
+    pub lessons: Vec<Lesson>,
+}

@@ -1,0 +1,111 @@
+//! The shape of each export, and its warnings. `removal` carries out the paths.
+
+use serde_json::{Value, json};
+
+use crate::support::{self, PAIR, Scratch, widget};
+
+/// The exported list, and the warnings.
+fn export(scratch: &Scratch, tool: &str, flags: &str) -> (Value, String) {
+    let output = scratch.succeed(&format!("rules export --to {tool} {flags}"));
+    let pointer = match tool {
+        "argocd" => "/spec/ignoreDifferences",
+        "flux" => "/spec/driftDetection/ignore",
+        _ => "/configuration/kubernetes/ignored_annotations",
+    };
+    (support::parse(&output.stdout).pointer(pointer).expect("the list").clone(), output.stderr)
+}
+
+fn export_rules(tool: &str, rules: &Value) -> (Value, String) {
+    let scratch = Scratch::new();
+    scratch.write_rules(rules);
+    export(&scratch, tool, "rules.yaml")
+}
+
+#[test]
+fn argocd_gets_an_exact_rule_without_a_warning() {
+    let rules = json!([
+        {"match": {"kind": "Service", "name": "pg"}, "ignore": ["metadata.annotations[\"a.io/b\"]"], "reason": "Two\nlines: x"},
+        {"match": {"group": "core", "namespace": "db"}, "ignoreManagers": ["vpa"]},
+    ]);
+    let expected = json!([
+        {"group": "*", "kind": "Service", "name": "pg", "jsonPointers": ["/metadata/annotations/a.io~1b"]},
+        {"group": "", "kind": "*", "namespace": "db", "managedFieldsManagers": ["vpa"]},
+    ]);
+    assert_eq!(export_rules("argocd", &rules), (expected, String::new()));
+}
+
+#[test]
+fn flux_gets_globs_as_regular_expressions() {
+    let rules = json!([
+        {"match": {"group": "example.com", "name": "pg-*", "labels": {"tier": "db", "team": "*"}}, "ignore": ["spec.replicas"]},
+        {"match": {"group": ""}, "ignore": ["data.a"]},
+    ]);
+    let expected = json!([
+        {"paths": ["/data/a"], "target": {"group": "^$"}},
+        {"paths": ["/spec/replicas"], "target": {"group": "example\\.com", "name": "pg-.*", "labelSelector": "team,tier=db"}},
+    ]);
+    assert_eq!(export_rules("flux", &rules), (expected, String::new()));
+}
+
+#[test]
+fn whatever_is_wider_or_left_out_gets_a_warning() {
+    const WIDER: &str = "hides more than permadiff does";
+    const LEFT_OUT: &str = "cannot be expressed";
+    for (tool, rule, warning) in [
+        ("argocd", json!({"compare": {"spec.x": "unordered"}}), WIDER),
+        ("argocd", json!({"match": {"name": "pg-*"}, "ignoreManagers": ["vpa"]}), WIDER),
+        ("argocd", json!({"ignoreManagers": ["vpa-*"]}), LEFT_OUT),
+        ("argocd", json!({"enforce": ["spec.x"]}), LEFT_OUT),
+        ("argocd", json!({"compare": {"spec.x": "core/v1/PodSpec"}}), LEFT_OUT),
+        ("argocd", json!({"ignore": ["**"]}), LEFT_OUT),
+        ("flux", json!({"compare": {"spec.x": "at-least"}}), WIDER),
+        ("flux", json!({"match": {"labels": {"tier": "d*"}}, "ignore": ["spec.x"]}), WIDER),
+        ("flux", json!({"ignore": ["spec.x[name=a]"]}), LEFT_OUT),
+        ("flux", json!({"ignoreManagers": ["vpa"]}), LEFT_OUT),
+        ("postgres-operator", json!({"ignore": ["metadata.annotations.a"]}), WIDER),
+        ("postgres-operator", json!({"ignore": ["metadata.annotations.a*"]}), LEFT_OUT),
+        ("postgres-operator", json!({"ignore": ["metadata.labels.a"]}), LEFT_OUT),
+    ] {
+        let (list, warnings) = export_rules(tool, &json!([rule]));
+        assert!(warnings.contains(warning), "{tool} {rule}: {warnings}");
+        assert_eq!(list == json!([]), warning == LEFT_OUT, "{tool} {rule}: {list}");
+    }
+}
+
+#[test]
+fn only_what_the_other_tool_would_notice_is_exported() {
+    for (case, for_argocd, for_flux) in [
+        ("readiness-labels-reordered", true, true),
+        ("route-schema-defaults", true, false),
+        ("aggregated-role-with-empty-rules", true, true),
+        ("quantities-stored-canonically", false, false),
+        ("allocated-node-ports", false, false),
+        ("rancher-annotates-workload", false, false),
+        ("env-added-by-hand", false, false),
+    ] {
+        let (scratch, flags) = Scratch::with_case(case);
+        let has_entries = |tool| export(&scratch, tool, &flags).0 != json!([]);
+        assert_eq!((has_entries("argocd"), has_entries("flux")), (for_argocd, for_flux), "{case}");
+    }
+}
+
+#[test]
+fn a_real_change_is_pointed_out_and_not_hidden() {
+    let scratch = Scratch::with_pair(&widget("w", json!({"x": 1})), &widget("w", json!({"x": 2})));
+    let (list, warnings) = export(&scratch, "argocd", PAIR);
+    assert_eq!(list, json!([]));
+    assert!(warnings.contains("does not hide 1 real change"), "{warnings}");
+}
+
+#[test]
+fn postgres_operator_gets_the_annotations_that_others_add_and_that_globs_match() {
+    let annotated = |annotations: Value| json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "pg", "annotations": annotations}});
+    let desired = annotated(json!({"example.com/a": "1", "own": "1"}));
+    let live = annotated(
+        json!({"example.com/a": "2", "own": "1", "field.cattle.io/publicEndpoints": "[]"}),
+    );
+    let scratch = Scratch::with_pair(&desired, &live);
+    scratch.write_rules(&json!([{"ignore": ["**.annotations[\"example.com/*\"]"]}]));
+    let (keys, _) = export(&scratch, "postgres-operator", &format!("rules.yaml {PAIR}"));
+    assert_eq!(keys, json!(["example.com/a", "field.cattle.io/publicEndpoints"]));
+}

@@ -1,0 +1,228 @@
+//! Learning from desired and live files.
+
+use serde_json::{Value, json};
+
+use crate::support::{self, AWKWARD_KEYS, PAIR, Scratch, deployment, items, verdicts, widget};
+
+#[test]
+fn learned_rules_replace_those_of_the_cases_and_still_report_a_neighbouring_edit() {
+    let container = "/spec/template/spec/containers/0";
+    let neighbours = [
+        ("args-shuffled-between-runs", format!("{container}/args/1"), "args"),
+        ("args-shuffled-between-runs", format!("{container}/image"), "image"),
+        ("duration-respelled-in-custom-resource", "/spec/names/0".to_owned(), "names"),
+        ("image-rewritten-to-mirror", format!("{container}/imagePullPolicy"), "imagePullPolicy"),
+        (
+            "webhook-selector-extended-by-platform",
+            "/webhooks/0/namespaceSelector/matchExpressions/0/values/0".to_owned(),
+            "values",
+        ),
+    ];
+    for name in support::case_names() {
+        let folder = support::cases().join(&name);
+        let case = support::parse(&std::fs::read_to_string(folder.join("case.yaml")).unwrap());
+        let needs_rules = case["verdict"] == "in-sync" && folder.join("rules.yaml").exists();
+        assert_eq!(neighbours.iter().any(|(case, ..)| *case == name), needs_rules, "{name}");
+    }
+    for (name, pointer, word) in neighbours {
+        let (scratch, flags) = Scratch::with_case(name);
+        let rules = scratch.learn(&flags);
+        assert!(items(&rules).iter().all(|rule| rule["reason"].is_string()), "{name}");
+        assert_eq!(scratch.changes_left(&flags), [""; 0], "{name}");
+
+        let mut desired = scratch.read("desired.yaml");
+        pointer.parse::<jsonptr::PointerBuf>().unwrap().assign(&mut desired, "edited").unwrap();
+        scratch.write_objects("desired.yaml", &desired);
+        let changes = scratch.changes_left(&flags);
+        assert!(
+            !changes.is_empty() && changes.iter().all(|path| path.contains(word)),
+            "{name}: {changes:?}"
+        );
+    }
+}
+
+#[test]
+fn learned_rules_still_report_a_real_change_of_the_same_field() {
+    for (learned_from, tried_on, path) in [
+        ("duration-respelled-in-custom-resource", "duration-really-changed", "spec.lifetime"),
+        (
+            "image-rewritten-to-mirror",
+            "image-upgraded-behind-mirror",
+            "spec.template.spec.containers[name=app].image",
+        ),
+    ] {
+        let (teacher, flags) = Scratch::with_case(learned_from);
+        let rules = support::rule_file(&teacher.learn(&flags));
+        let (scratch, flags) = Scratch::with_case(tried_on);
+        scratch.write("learned.yaml", &rules.to_string());
+        assert_eq!(scratch.changes_left(&flags), [path]);
+    }
+}
+
+#[test]
+fn every_recorded_pair_can_be_explained() {
+    for name in support::case_names() {
+        let (scratch, flags) = Scratch::with_case(&name);
+        scratch.learn(&flags);
+        assert_eq!(scratch.changes_left(&flags), [""; 0], "{name}");
+    }
+}
+
+#[test]
+fn the_narrowest_remedy_wins() {
+    let route = |name: &str, timeout: &str| json!({"name": name, "timeout": timeout});
+    for (desired, live, expected) in [
+        (json!("0.5Gi"), json!("512Mi"), &["spec.x: quantity"][..]),
+        (json!("1h"), json!("1h0m0s"), &["spec.x: duration"]),
+        (json!("{\"a\": 1, \"b\": 2}"), json!("{\"b\":2,\"a\":1}"), &["spec.x: json"]),
+        (json!("a: 1\nb: 2\n"), json!("b: 2\na: 1"), &["spec.x: yaml"]),
+        (json!("pg:17"), json!("mirror.example/pg:17"), &["spec.x: image"]),
+        (json!("100m"), json!("250m"), &["spec.x: at-least"]),
+        (json!("250m"), json!("100m"), &["spec.x: ignore"]),
+        (json!(["a", "b"]), json!(["b", "a"]), &["spec.x: unordered"]),
+        (json!(["a", "b"]), json!(["a", "c"]), &["spec.x[1]: ignore"]),
+        (json!(["a", "b"]), json!(["a"]), &["spec.x: ignore"]),
+        (json!(["1h", "2h"]), json!(["60m", "120m"]), &["spec.x[*]: duration"]),
+        (
+            json!([route("a", "1s"), route("b", "1s")]),
+            json!([route("a", "1s")]),
+            &["spec.x[name=b]: ignore"],
+        ),
+        (
+            json!([route("a", "1h"), route("b", "1s")]),
+            json!([route("b", "1s"), route("a", "60m")]),
+            &["spec.x: unordered", "spec.x[name=a].timeout: duration"],
+        ),
+    ] {
+        let scratch = Scratch::with_pair(
+            &widget("w", json!({"x": desired})),
+            &widget("w", json!({"x": live})),
+        );
+        assert_eq!(verdicts(&scratch.learn(PAIR)), expected, "{desired} as {live}");
+        assert_eq!(scratch.changes_left(PAIR), [""; 0], "{desired} as {live}");
+    }
+}
+
+#[test]
+fn an_added_item_is_named_by_its_key_or_else_allowed_by_superset() {
+    let pod = |tolerations: Value, drop: Value| {
+        let container = json!({"name": "app", "securityContext": {"capabilities": {"drop": drop}}});
+        deployment("web", json!({"containers": [container], "tolerations": tolerations}))
+    };
+    let desired = pod(json!([{"key": "gpu"}]), json!(["CHOWN"]));
+    let mut live = pod(json!([{"key": "mesh"}, {"key": "gpu"}]), json!(["CHOWN", "NET_RAW"]));
+    let fields = json!({"f:spec": {"f:template": {"f:spec": {"f:tolerations": {}, "f:containers": {
+        "k:{\"name\":\"app\"}": {".": {}, "f:securityContext": {"f:capabilities": {"f:drop": {}}}},
+    }}}}});
+    live["metadata"]["managedFields"] = json!([{"manager": "owner", "operation": "Update", "fieldsType": "FieldsV1", "fieldsV1": fields}]);
+    let scratch = Scratch::with_pair(&desired, &live);
+    assert_eq!(
+        verdicts(&scratch.learn(PAIR)),
+        [
+            "spec.template.spec.containers[name=app].securityContext.capabilities.drop: superset",
+            "spec.template.spec.tolerations[key=mesh]: ignore",
+        ]
+    );
+
+    scratch.write_objects("desired.yaml", &pod(json!([]), json!(["CHOWN"])));
+    assert_eq!(scratch.changes_left(PAIR), ["spec.template.spec.tolerations[1]"]);
+}
+
+#[test]
+fn objects_share_a_rule_unless_it_would_reach_one_that_needs_none() {
+    let all = |objects: &[(&str, &str)]| -> Value {
+        objects.iter().map(|(name, size)| widget(name, json!({"size": size}))).collect()
+    };
+    let names = |rules: Value| -> Value {
+        items(&rules).iter().map(|rule| rule["match"]["name"].clone()).collect()
+    };
+
+    let desired = all(&[("pg-a", "1Gi"), ("pg-b", "1Gi"), ("web", "1Gi"), ("pg-c", "1Gi")]);
+    let live = |last| all(&[("pg-a", "2Gi"), ("pg-b", "3Gi"), ("web", "1Gi"), ("pg-c", last)]);
+    assert_eq!(names(Scratch::with_pair(&desired, &live("2Gi")).learn(PAIR)), json!(["pg-*"]));
+    assert_eq!(
+        names(Scratch::with_pair(&desired, &live("1Gi")).learn(PAIR)),
+        json!(["pg-a", "pg-b"])
+    );
+}
+
+#[test]
+fn a_mirror_seen_in_several_containers_gives_one_rule() {
+    let all = |mirror: &str| -> Value {
+        let pod =
+            |name| json!({"containers": [{"name": name, "image": format!("{mirror}{name}:1")}]});
+        ["web", "worker"].map(|name| deployment(name, pod(name))).into()
+    };
+    let rules = Scratch::with_pair(&all(""), &all("mirror.example/")).learn(PAIR);
+    assert_eq!(verdicts(&rules), ["spec.template.spec.containers[*].image: image"]);
+    assert_eq!(rules[0]["match"], json!({"group": "apps", "kind": "Deployment"}));
+}
+
+#[test]
+fn a_rule_for_an_awkward_key_covers_that_key_alone() {
+    let spec = |value: &dyn Fn(&str) -> &'static str| {
+        let map: serde_json::Map<_, _> =
+            AWKWARD_KEYS.iter().map(|key| ((*key).to_owned(), value(key).into())).collect();
+        let list: Value =
+            AWKWARD_KEYS.iter().map(|key| json!({"name": key, "text": value(key)})).collect();
+        widget("w*", json!({"map": map, "list": list}))
+    };
+    for chosen in AWKWARD_KEYS {
+        let scratch = Scratch::with_pair(
+            &spec(&|_| "old"),
+            &spec(&|key| if key == chosen { "new" } else { "old" }),
+        );
+        scratch.learn(PAIR);
+        assert_eq!(scratch.changes_left(PAIR), [""; 0], "{chosen:?}");
+        scratch.write_objects("live.yaml", &spec(&|_| "new"));
+        assert_eq!(scratch.changes_left(PAIR).len(), 2 * (AWKWARD_KEYS.len() - 1), "{chosen:?}");
+    }
+}
+
+#[test]
+fn nothing_that_is_printed_holds_a_secrets_value() {
+    let secret = |field: &str, data: Value| json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "db"}, field: data});
+    // "hunter3" and "9999" in base64.
+    let live = secret("data", json!({"password": "aHVudGVyMw==", "pin": "OTk5OQ=="}));
+    let scratch = Scratch::with_pair(
+        &secret("stringData", json!({"password": "hunter2", "pin": "1234"})),
+        &live,
+    );
+    assert_eq!(verdicts(&scratch.learn(PAIR)), ["data.password: ignore", "data.pin: ignore"]);
+    for command in [
+        "learn",
+        "check learned.yaml",
+        "export learned.yaml --to argocd",
+        "export learned.yaml --to flux",
+    ] {
+        let output = scratch.succeed(&format!("rules {command} {PAIR}"));
+        let text = output.stdout + &output.stderr;
+        assert!(
+            ["hunter", "aHVudGVy", "1234", "9999", "OTk5"]
+                .iter()
+                .all(|value| !text.contains(value)),
+            "{text}"
+        );
+    }
+}
+
+#[test]
+fn new_rules_can_be_appended_to_the_old_ones_and_say_what_they_hide() {
+    let scratch = Scratch::with_pair(
+        &widget("w", json!({"a": "1h", "b": "x"})),
+        &widget("w", json!({"a": "60m", "b": "y"})),
+    );
+    let old = "apiVersion: permadiff/v1\nkind: Rules\nrules:\n- compare: {spec.a: duration}\n";
+    scratch.write(".permadiff.yaml", old);
+    let output = scratch.succeed(&format!("rules learn {PAIR}"));
+    assert!(
+        output.stdout.contains("# Hides every edit") && !output.stdout.contains("spec.a"),
+        "{}",
+        output.stdout
+    );
+    assert!(output.stderr.contains("`ignore` will hide every edit to 1 path"), "{}", output.stderr);
+
+    scratch.write(".permadiff.yaml", &format!("{old}{}", output.stdout));
+    scratch.succeed(&format!("diff {PAIR}"));
+    assert_eq!(scratch.learn(PAIR), json!([]));
+}
