@@ -1,0 +1,5 @@
+// Package adapters holds the packages that connect permadiff to Kubernetes' client libraries:
+// clientgo and ctrlruntime.
+//
+// They are a module of their own so that the core package imposes no client-go version.
+package adapters

@@ -1,0 +1,111 @@
+package engine
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/permadiff/permadiff/go/internal/fingerprint"
+)
+
+func TestModuleIsUpToDate(t *testing.T) {
+	directory, err := os.Getwd()
+	if err != nil {
+		t.Fatal(err)
+	}
+	// The test cache watches only paths that begin with the module's, so this one is not cleaned.
+	repository := os.DirFS(directory + "/../../..")
+	if _, err := fs.Stat(repository, fingerprint.Crate); errors.Is(err, fs.ErrNotExist) {
+		t.Skip("the engine's sources are not part of a downloaded module")
+	}
+	section, err := fingerprint.Section(repository)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if !bytes.HasSuffix(wasm, section) {
+		t.Fatal("permadiff.wasm was built from other sources: run scripts/build-wasm")
+	}
+}
+
+func TestModuleIsSmall(t *testing.T) {
+	if len(wasm) >= 2*mebibyte {
+		t.Errorf("permadiff.wasm has %d bytes; the limit is 2 MiB", len(wasm))
+	}
+}
+
+// compare compares an object that holds spec with itself.
+func compare(pool *Pool, spec string, settings ...Setting) ([][]byte, error) {
+	object := []byte(`{"apiVersion": "example.com/v1", "kind": "Widget", "metadata": {"name": "w"}, "spec": ` + spec + `}`)
+	return pool.Call(context.Background(), settings, "compare", nil, nil, object, object, nil)
+}
+
+func list(items int) string { return "[" + strings.Repeat(`{"a":1},`, items) + "{}]" }
+
+func shared(t *testing.T) *Pool {
+	t.Helper()
+	pool, err := Shared()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return pool
+}
+
+func TestACrashIsAnErrorAndSparesOtherCalls(t *testing.T) {
+	pool, err := newPool(8 * mebibyte)
+	if err != nil {
+		t.Fatal(err)
+	}
+	bystander, err := pool.Borrow()
+	if err != nil {
+		t.Fatal(err)
+	}
+	owner := NewSetting("field-manager", []byte("owner"))
+	for i := 0; i < 2*maxParallel; i++ {
+		if _, err := compare(pool, list(50_000), owner); !errors.Is(err, ErrCrashed) {
+			t.Fatalf("out of memory: %v", err)
+		}
+		if _, err := compare(pool, list(1), owner); err != nil {
+			t.Fatalf("the next call: %v", err)
+		}
+	}
+	if _, err := bystander.Call(nil, "check"); err != nil {
+		t.Errorf("a borrowed instance: %v", err)
+	}
+}
+
+func TestOversizedInputIsRefused(t *testing.T) {
+	var refusal InputError
+	if _, err := compare(shared(t), `"`+strings.Repeat("x", MaxInput/2)+`"`); !errors.As(err, &refusal) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestAnInstanceThatGrewLargeIsNotKept(t *testing.T) {
+	pool := shared(t)
+	if _, err := compare(pool, list(70_000)); err != nil {
+		t.Fatal(err)
+	}
+	if len(pool.idle) != 0 {
+		t.Errorf("%d bytes are kept", pool.idleBytes)
+	}
+}
+
+func TestSettingsSurviveEviction(t *testing.T) {
+	pool := shared(t)
+	profile := NewSetting("profile", []byte("gke-autopilot"))
+	for i := 0; i < 3*maxComparers; i++ {
+		name := fmt.Sprint("owner-", i%(2*maxComparers))
+		results, err := compare(pool, "{}", profile, NewSetting("field-manager", []byte(name)))
+		if err != nil || !bytes.Contains(results[0], []byte(`"`+name+`"`)) {
+			t.Fatalf("%s: %s, %v", name, results, err)
+		}
+	}
+	if kept := len(pool.idle[0].comparers); kept > 2*maxComparers {
+		t.Errorf("%d comparers are kept", kept)
+	}
+}

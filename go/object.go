@@ -1,0 +1,103 @@
+package permadiff
+
+import (
+	"encoding/json"
+	"reflect"
+	"regexp"
+)
+
+var null = []byte("null")
+
+// encode returns an object as the engine reads it: JSON, or the text that it already is.
+func encode(role string, object any) ([]byte, error) {
+	value := reflect.Indirect(reflect.ValueOf(object))
+	// Beside a NotFound error, client-go returns a pointer to an empty struct.
+	if !value.IsValid() || value.IsZero() {
+		return null, nil
+	}
+	switch {
+	case value.Kind() == reflect.String:
+		return []byte(value.String()), nil
+	case isBytes(value):
+		return value.Bytes(), nil
+	case value.Kind() == reflect.Struct && !value.CanAddr():
+		// Unstructured marshals correctly only through a pointer.
+		pointer := reflect.New(value.Type())
+		pointer.Elem().Set(value)
+		object = pointer.Interface()
+	}
+	if unstructured, ok := object.(interface{ UnstructuredContent() map[string]any }); ok {
+		object = unstructured.UnstructuredContent()
+	}
+	data, err := json.Marshal(object)
+	if err != nil {
+		return nil, inputError("%s: %w", role, err)
+	}
+	return data, nil
+}
+
+// decode replaces what into points to. Plain unmarshalling would keep removed fields and keys.
+func decode(data []byte, into any) error {
+	target := reflect.ValueOf(into)
+	if target.Kind() != reflect.Pointer || target.IsNil() {
+		return inputError("cannot decode into %T: it needs a non-nil pointer", into)
+	}
+	fresh := reflect.New(target.Type().Elem())
+	if isBytes(fresh.Elem()) {
+		fresh.Elem().SetBytes(append([]byte(nil), data...))
+	} else if err := json.Unmarshal(data, fresh.Interface()); err != nil {
+		return inputError("cannot decode into %T: %w", into, err)
+	}
+	target.Elem().Set(fresh.Elem())
+	return nil
+}
+
+func isBytes(value reflect.Value) bool {
+	return value.Kind() == reflect.Slice && value.Type().Elem().Kind() == reflect.Uint8
+}
+
+// typeMeta is what an object's Go type says about it, for use when its own TypeMeta is empty.
+type typeMeta struct{ apiVersion, kind string }
+
+var apiPackage = regexp.MustCompile(`^k8s\.io/(?:api|[a-z-]+/pkg/apis)/([a-z]+)/(v[0-9a-z]+)$`)
+
+// irregularGroups holds the API packages whose group is not their name followed by ".k8s.io".
+var irregularGroups = map[string]string{
+	"apiserverinternal": "internal.apiserver.k8s.io/",
+	"apps":              "apps/",
+	"autoscaling":       "autoscaling/",
+	"batch":             "batch/",
+	"core":              "",
+	"extensions":        "extensions/",
+	"flowcontrol":       "flowcontrol.apiserver.k8s.io/",
+	"policy":            "policy/",
+	"rbac":              "rbac.authorization.k8s.io/",
+}
+
+// typeOf describes the first typed struct among the objects. Only Kubernetes' own packages
+// reveal an API version.
+func typeOf(objects ...any) typeMeta {
+	for _, object := range objects {
+		goType := reflect.TypeOf(object)
+		if goType != nil && goType.Kind() == reflect.Pointer {
+			goType = goType.Elem()
+		}
+		if goType == nil || goType.Kind() != reflect.Struct || goType.Name() == "Unstructured" {
+			continue
+		}
+		return typeMeta{apiVersionOf(goType.PkgPath()), goType.Name()}
+	}
+	return typeMeta{}
+}
+
+func apiVersionOf(packagePath string) string {
+	match := apiPackage.FindStringSubmatch(packagePath)
+	if match == nil {
+		return ""
+	}
+	group, irregular := irregularGroups[match[1]]
+	if !irregular {
+		group = match[1] + ".k8s.io/"
+	}
+	return group + match[2]
+}
