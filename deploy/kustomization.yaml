@@ -1,0 +1,11 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+- namespace.yaml
+- rbac.yaml
+- deployment.yaml
+images:
+- name: permadiff
+  # Set this to the image that you built from deploy/Dockerfile, or to a release's.
+  newName: ghcr.io/permadiff/permadiff
+  newTag: 0.1.0
