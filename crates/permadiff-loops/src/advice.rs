@@ -1,7 +1,6 @@
 //! What to do about a loop: the fix for the operator's author, and stopgaps for its user.
 
 use std::collections::BTreeMap;
-use std::fmt;
 
 use permadiff::{Path, Segment};
 use serde_json::Value;
@@ -35,32 +34,7 @@ impl Operator {
     }
 }
 
-/// What to do about a [`Finding`]. Code and values are set in backticks.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Advice {
-    fix: &'static str,
-    stopgaps: Vec<String>,
-}
-
-impl Advice {
-    /// What the operator's author should change.
-    pub fn fix(&self) -> &str {
-        self.fix
-    }
-
-    /// What its user can do today, without a rebuild. There is always at least one.
-    pub fn stopgaps(&self) -> &[String] {
-        &self.stopgaps
-    }
-}
-
-impl fmt::Display for Advice {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Fix: {}\nToday: {}", self.fix, self.stopgaps.join(" "))
-    }
-}
-
-pub(crate) fn for_finding(finding: &Finding) -> Advice {
+pub(crate) fn stopgaps(finding: &Finding) -> Vec<String> {
     let mut stopgaps: Vec<String> = Vec::new();
     for stopgap in
         fold_resources(&finding.differences).iter().filter_map(|field| stopgap(finding, field))
@@ -72,7 +46,7 @@ pub(crate) fn for_finding(finding: &Finding) -> Advice {
     if stopgaps.is_empty() || finding.cause == Cause::Unknown {
         stopgaps.push(last_resort(finding));
     }
-    Advice { fix: fix(finding.cause), stopgaps }
+    stopgaps
 }
 
 /// A container's requests and limits are one setting, so they get one stopgap.
@@ -101,7 +75,7 @@ fn fold_resources(differences: &[Difference]) -> Vec<Difference> {
     folded.chain(others).collect()
 }
 
-fn fix(cause: Cause) -> &'static str {
+pub(crate) fn fix(cause: Cause) -> &'static str {
     match cause {
         Cause::Reorder => {
             "Build the list in a fixed order (sort the keys of the map that it comes from), \

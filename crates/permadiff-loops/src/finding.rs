@@ -1,14 +1,14 @@
 //! What the detector and the log readers report.
 
 use std::fmt;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use jiff::Timestamp;
 use permadiff::Path;
 use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::Value;
 
-use crate::advice::{self, Advice, Operator};
+use crate::advice::{self, Operator};
 use crate::paths::{self, text};
 
 /// Longer values are cut, which bounds the state kept for an object.
@@ -37,8 +37,7 @@ pub enum Cause {
 }
 
 impl Cause {
-    /// The name used in every output, such as `no-op`.
-    pub fn as_str(self) -> &'static str {
+    fn as_str(self) -> &'static str {
         match self {
             Self::Reorder => "reorder",
             Self::Respell => "respell",
@@ -66,6 +65,7 @@ impl Cause {
     }
 }
 
+/// The name used in every output, such as `no-op`.
 impl fmt::Display for Cause {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.as_str())
@@ -226,7 +226,7 @@ impl Serialize for Difference {
     }
 }
 
-/// One looping object.
+/// One looping object. It serializes as a line of `permadiff watch -o json`.
 #[derive(Clone, Debug)]
 pub struct Finding {
     pub(crate) object: ObjectId,
@@ -319,13 +319,9 @@ impl Finding {
         self.period
     }
 
-    /// When the loop last wrote.
-    pub fn last_seen(&self) -> Option<Timestamp> {
-        self.last_seen
-    }
-
     /// Whether the loop has written within three periods, or ten minutes, of `now`.
-    pub fn is_active(&self, now: Timestamp) -> bool {
+    pub fn is_active(&self, now: SystemTime) -> bool {
+        let now = timestamp(now);
         let patience = (self.period.unwrap_or_default() * 3).max(Duration::from_secs(600));
         self.last_seen.is_some_and(|last| elapsed(last, now) <= patience)
     }
@@ -340,10 +336,20 @@ impl Finding {
         &self.evidence
     }
 
-    /// What the operator's author and its user can do.
-    pub fn advice(&self) -> Advice {
-        advice::for_finding(self)
+    /// What the operator's author should change. Code and values are set in backticks.
+    pub fn fix(&self) -> &str {
+        advice::fix(self.cause)
     }
+
+    /// What its user can do today, without a rebuild. There is always at least one.
+    pub fn stopgaps(&self) -> Vec<String> {
+        advice::stopgaps(self)
+    }
+}
+
+/// The public API takes the standard library's time, so that it does not pin a version of jiff.
+pub(crate) fn timestamp(time: SystemTime) -> Timestamp {
+    time.try_into().unwrap_or_default()
 }
 
 /// The time from `earlier` to `later`, or zero if they are the wrong way round.
@@ -360,6 +366,7 @@ impl Serialize for Finding {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let paths: Vec<_> = self.differences.iter().map(Difference::path).collect();
         let period = self.period.map(|period| period.as_millis() as f64 / 1000.0);
+        let advice = format!("Fix: {}\nToday: {}", self.fix(), self.stopgaps().join(" "));
         let mut map = serializer.serialize_map(None)?;
         map.serialize_entry("apiVersion", &self.object.api_version)?;
         map.serialize_entry("kind", &self.object.kind)?;
@@ -378,7 +385,7 @@ impl Serialize for Finding {
         map.serialize_entry("periodSeconds", &period)?;
         map.serialize_entry("lastSeen", &self.last_seen.map(|time| time.to_string()))?;
         map.serialize_entry("evidence", &self.evidence)?;
-        map.serialize_entry("advice", &self.advice().to_string())?;
+        map.serialize_entry("advice", &advice)?;
         map.end()
     }
 }

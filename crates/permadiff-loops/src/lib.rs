@@ -4,6 +4,8 @@
 //! audit logs and operator logs. Both give [`Finding`]s. Neither touches the network or a clock.
 //!
 //! ```
+//! use std::time::{Duration, UNIX_EPOCH};
+//!
 //! use permadiff_loops::{Cause, Detector};
 //! use serde_json::json;
 //!
@@ -13,12 +15,11 @@
 //!         "apiVersion": "v1", "kind": "Service", "metadata": {"name": "web"},
 //!         "spec": {"ports": [{"port": ports[0]}, {"port": ports[1]}]},
 //!     });
-//!     detector.stored(service, jiff::Timestamp::from_second(minute as i64 * 60)?);
+//!     detector.stored(service, UNIX_EPOCH + Duration::from_secs(minute as u64 * 60));
 //! }
 //! let findings = detector.findings();
 //! assert_eq!(findings[0].cause(), Cause::Reorder);
 //! assert_eq!(findings[0].differences()[0].path().to_string(), "spec.ports");
-//! # Ok::<(), jiff::Error>(())
 //! ```
 
 mod advice;
@@ -29,7 +30,6 @@ mod logs;
 mod paths;
 mod volatile;
 
-pub use advice::Advice;
-pub use detector::{Detector, Revisions};
+pub use detector::Detector;
 pub use finding::{Cause, Difference, Finding, ObjectId};
-pub use logs::{Explanation, FORMATS, LogReader, ReadError};
+pub use logs::{Explanation, FORMATS, LogReader};

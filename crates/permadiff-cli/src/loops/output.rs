@@ -79,11 +79,10 @@ impl Output {
             }
             writeln!(out)?;
         }
-        let advice = finding.advice();
         let mut rows = facts(finding);
         rows.extend(finding.evidence().iter().map(|sentence| ("evidence", sentence.clone())));
-        rows.push(("fix", advice.fix().to_owned()));
-        rows.extend(advice.stopgaps().iter().map(|stopgap| ("today", stopgap.clone())));
+        rows.push(("fix", finding.fix().to_owned()));
+        rows.extend(finding.stopgaps().into_iter().map(|stopgap| ("today", stopgap)));
         let mut above = "";
         for (label, text) in rows {
             writeln!(out, "  {:<10}{}", if label == above { "" } else { label }, terminal(&text))?;
@@ -111,12 +110,11 @@ impl Output {
             let values = if values.is_empty() { "not shown".to_owned() } else { values.join(", ") };
             writeln!(out, "| {} | {values} |", markdown_code(&difference.path().to_string()))?;
         }
-        let advice = finding.advice();
-        let fix = [advice.fix().to_owned()];
+        let fix = [finding.fix().to_owned()];
         for (heading, sentences) in [
             ("Evidence", finding.evidence()),
             ("Suggested fix", &fix),
-            ("Workaround", advice.stopgaps()),
+            ("Workaround", &finding.stopgaps()),
         ] {
             if !sentences.is_empty() {
                 writeln!(out, "\n### {heading}")?;

@@ -312,7 +312,7 @@ impl History {
         }
         let is_news = self.finding.as_ref().is_none_or(|earlier| {
             earlier.cause != finding.cause
-                || (!earlier.is_active(now) && earlier.last_seen != finding.last_seen)
+                || (!earlier.is_active(now.into()) && earlier.last_seen != finding.last_seen)
         });
         let finding = self.finding.insert(Box::new(finding));
         is_news.then_some(finding)

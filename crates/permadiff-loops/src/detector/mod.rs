@@ -18,20 +18,19 @@ mod track;
 mod write;
 
 use std::collections::BTreeMap;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
-use jiff::Timestamp;
 use permadiff::Comparer;
 use serde_json::Value;
 
 pub(crate) use self::exempt::is_restless_kind;
 use self::history::{History, RECREATE_WITHIN};
 use self::pods::Pod;
-pub use self::revisions::Revisions;
+use self::revisions::Revisions;
 use self::snapshot::Stripper;
 pub(crate) use self::write::{Request, Verb, Write, Writer};
 use crate::contrast::Contrast;
-use crate::finding::{Finding, ObjectId, elapsed};
+use crate::finding::{Finding, ObjectId, elapsed, timestamp};
 use crate::paths::text;
 
 struct Settings {
@@ -46,6 +45,7 @@ struct Settings {
 pub struct Detector {
     settings: Settings,
     objects: BTreeMap<ObjectId, History>,
+    revisions: Revisions,
     size: usize,
     forgotten: u64,
 }
@@ -66,7 +66,13 @@ impl Detector {
             window: Duration::from_secs(12 * 3600),
             memory_limit: 64 << 20,
         };
-        Self { settings, objects: BTreeMap::new(), size: 0, forgotten: 0 }
+        Self {
+            settings,
+            objects: BTreeMap::new(),
+            revisions: Revisions::default(),
+            size: 0,
+            forgotten: 0,
+        }
     }
 
     /// Compares with these CRDs and rules. What a rule ignores makes no loop.
@@ -101,8 +107,8 @@ impl Detector {
     /// Takes an object as a list or a watch event gives it. Returns a finding that is news.
     ///
     /// Pass pods only from watch events: a listed pod would count as just created.
-    pub fn stored(&mut self, object: Value, at: Timestamp) -> Option<Finding> {
-        let id = ObjectId::of(&object)?;
+    pub fn stored(&mut self, object: Value, at: SystemTime) -> Option<Finding> {
+        let (id, at) = (ObjectId::of(&object)?, timestamp(at));
         let verb = match id.kind() {
             "Pod" if text(&object, "/metadata/deletionTimestamp").is_some() => Verb::Delete,
             // Nothing has written to a pod's status yet when it is created.
@@ -113,24 +119,39 @@ impl Detector {
     }
 
     /// Takes the last version of an object that was deleted. Returns a finding that is news.
-    pub fn deleted(&mut self, object: Value, at: Timestamp) -> Option<Finding> {
-        let id = ObjectId::of(&object)?;
+    pub fn deleted(&mut self, object: Value, at: SystemTime) -> Option<Finding> {
+        let (id, at) = (ObjectId::of(&object)?, timestamp(at));
         self.record(Write { at, id, verb: Verb::Delete, object: Some(object), request: None })
     }
 
-    /// Says that a list which began at `began` is complete. The objects in its scope that it did
-    /// not hold were deleted unseen.
-    pub fn listed(&mut self, began: Timestamp, in_scope: impl Fn(&ObjectId) -> bool) {
+    /// Says that a list of this kind, which began at `began`, is complete. The objects that it
+    /// did not hold were deleted unseen.
+    pub fn listed(&mut self, api_version: &str, kind: &str, began: SystemTime) {
+        let began = timestamp(began);
         for (id, history) in &mut self.objects {
-            if history.seen < began && history.deleted.is_none() && in_scope(id) {
+            let is_listed = id.kind() == kind && id.api_version() == api_version;
+            if is_listed && history.seen < began && history.deleted.is_none() {
                 history.mark_deleted(began, None);
             }
         }
     }
 
+    /// Takes the next ReplicaSet or ControllerRevision of a list, in the server's order, to look
+    /// for traces of a loop in the workloads already [stored](Self::stored).
+    pub fn revision(&mut self, object: &Value, now: SystemTime) {
+        let mut revisions = std::mem::take(&mut self.revisions);
+        revisions.add(self, object, timestamp(now));
+        self.revisions = revisions;
+    }
+
+    /// Ends a list of [revisions](Self::revision), and returns the suspects that it showed.
+    pub fn take_suspects(&mut self, now: SystemTime) -> Vec<Finding> {
+        std::mem::take(&mut self.revisions).finish(self, timestamp(now))
+    }
+
     /// Drops deleted objects that did not come back, and findings that ended a window ago.
-    pub fn expire(&mut self, now: Timestamp) {
-        let window = self.settings.window;
+    pub fn expire(&mut self, now: SystemTime) {
+        let (now, window) = (timestamp(now), self.settings.window);
         self.objects.retain(|_, history| {
             history.finding.take_if(|finding| {
                 finding.last_seen.is_none_or(|last| elapsed(last, now) > window)

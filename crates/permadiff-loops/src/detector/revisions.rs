@@ -29,7 +29,7 @@ const RECENTLY: Duration = Duration::from_secs(2 * 3600);
 /// The API server lists by namespace and name, so a workload's revisions arrive close together
 /// and little is held at once.
 #[derive(Default)]
-pub struct Revisions {
+pub(super) struct Revisions {
     open: BTreeMap<ObjectId, Vec<Revision>>,
     suspects: Vec<Finding>,
 }
@@ -42,7 +42,7 @@ struct Revision {
 
 impl Revisions {
     /// Takes the next ReplicaSet or ControllerRevision of the list.
-    pub fn add(&mut self, detector: &Detector, object: &Value, now: Timestamp) {
+    pub(super) fn add(&mut self, detector: &Detector, object: &Value, now: Timestamp) {
         let namespace = text(object, "/metadata/namespace");
         let name = text(object, "/metadata/name").unwrap_or_default();
         self.close(detector, now, |owner| {
@@ -62,7 +62,7 @@ impl Revisions {
     }
 
     /// The suspects among the workloads that `detector` follows.
-    pub fn finish(mut self, detector: &Detector, now: Timestamp) -> Vec<Finding> {
+    pub(super) fn finish(mut self, detector: &Detector, now: Timestamp) -> Vec<Finding> {
         self.close(detector, now, |_| true);
         self.suspects
     }

@@ -49,11 +49,6 @@ const ENVELOPES: &[&str] = &[
 ];
 const MAX_ENVELOPES: usize = 3;
 
-/// An input could not be read at all.
-#[derive(Debug, thiserror::Error)]
-#[error(transparent)]
-pub struct ReadError(#[from] io::Error);
-
 /// Reads any number of logs as one, in bounded memory.
 ///
 /// ```
@@ -64,7 +59,7 @@ pub struct ReadError(#[from] io::Error);
 /// assert!(reader.read(log.as_bytes())?);
 /// let explanation = reader.finish();
 /// assert_eq!(explanation.findings()[0].object().to_string(), "StatefulSet db/pg");
-/// # Ok::<(), permadiff_loops::ReadError>(())
+/// # Ok::<(), std::io::Error>(())
 /// ```
 pub struct LogReader {
     detector: Detector,
@@ -125,7 +120,7 @@ impl LogReader {
     /// # Errors
     ///
     /// Fails if the input cannot be read. An archive that is merely cut off gives a warning.
-    pub fn read(&mut self, input: impl Read) -> Result<bool, ReadError> {
+    pub fn read(&mut self, input: impl Read) -> io::Result<bool> {
         let before = self.recognised();
         let mut input = decode::decode(input)?;
         let mut splitter = Splitter::default();
@@ -138,7 +133,7 @@ impl LogReader {
                     self.cut_off_inputs += 1;
                     break;
                 }
-                Err(error) => return Err(error.into()),
+                Err(error) => return Err(error),
             };
             splitter.feed(chunk, &mut |record| self.record(record));
             let length = chunk.len();

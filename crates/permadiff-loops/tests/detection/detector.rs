@@ -59,10 +59,7 @@ fn a_shuffle_need_not_repeat_itself() {
 fn a_loop_is_news_once() {
     let mut detector = Detector::new();
     let versions = shuffled(&["AB", "BA"]).into_iter().cycle().take(10).enumerate();
-    assert_eq!(
-        versions.filter_map(|(at, version)| detector.stored(version, minute(at))).count(),
-        1
-    );
+    assert_eq!(versions.filter_map(|(at, version)| detector.stored(version, time(at))).count(), 1);
 }
 
 #[test]
@@ -73,7 +70,7 @@ fn the_threshold_and_the_window_can_be_set() {
         (Detector::new(), 1),
     ] {
         for (index, version) in shuffled(&["AB", "BA", "AB", "BA"]).into_iter().enumerate() {
-            detector.stored(version, minute(30 * index));
+            detector.stored(version, time(30 * index));
         }
         assert_eq!(detector.findings().len(), found);
     }
@@ -103,7 +100,7 @@ fn a_respelled_quantity_rolls_a_stateful_set_but_not_a_deployment() {
             |memory: &str| workload(kind, json!({"resources": {"limits": {"memory": memory}}}));
         let finding = only(watch(flip(sized("1Gi"), sized("1073741824"))));
         assert_eq!((finding.cause(), finding.rolls()), (Cause::Respell, rolls));
-        assert!(finding.advice().stopgaps()[0].contains("`1Gi`"));
+        assert!(finding.stopgaps()[0].contains("`1Gi`"));
     }
 }
 
@@ -194,8 +191,8 @@ fn an_object_is_followed_through_delete_and_create() {
     for (pause, expected) in [(0, 1), (60, 0)] {
         let mut detector = Detector::new();
         for life in 0..3 {
-            detector.stored(service(life), minute(life * (pause + 1)));
-            detector.deleted(service(life), minute(life * (pause + 1) + 1));
+            detector.stored(service(life), time(life * (pause + 1)));
+            detector.deleted(service(life), time(life * (pause + 1) + 1));
         }
         let recreated =
             detector.findings().into_iter().filter(|finding| finding.cause() == Cause::Recreate);
@@ -217,7 +214,7 @@ fn what_a_rule_ignores_makes_no_loop() {
     let mut detector =
         Detector::new().comparer(Comparer::new().rules(Rules::parse(rules, "rules.yaml").unwrap()));
     for version in flip(widget(json!({"colour": "blue"})), widget(json!({"colour": "green"}))) {
-        detector.stored(version, minute(0));
+        detector.stored(version, time(0));
     }
     assert_quiet(detector.findings());
 }
@@ -226,12 +223,12 @@ fn what_a_rule_ignores_makes_no_loop() {
 fn past_the_memory_limit_quiet_objects_go_first() {
     let mut detector = Detector::new().memory_limit(64 << 10);
     for version in shuffled(&["AB", "BA", "AB", "BA"]) {
-        detector.stored(version, minute(0));
+        detector.stored(version, time(0));
     }
     for index in 0..1000 {
         let mut quiet = widget(json!({}));
         quiet["metadata"]["name"] = json!(format!("w{index}"));
-        detector.stored(quiet, minute(1));
+        detector.stored(quiet, time(1));
     }
     assert!(detector.followed() < 100);
     assert_eq!(detector.followed() as u64 + detector.forgotten(), 1001);

@@ -19,7 +19,7 @@ impl Set {
     fn store(&mut self, replicas: u64, order: &str) {
         let mut object = workload("StatefulSet", env(order));
         object["spec"]["replicas"] = json!(replicas);
-        self.detector.stored(object, minute(self.lives));
+        self.detector.stored(object, time(self.lives));
     }
 
     fn pod(&mut self, ordinal: usize, revision: &str) -> Value {
@@ -33,13 +33,13 @@ impl Set {
 
     fn delete(&mut self, mut pod: Value) {
         pod["metadata"]["deletionTimestamp"] = json!(minute(self.lives).to_string());
-        self.detector.stored(pod.clone(), minute(self.lives));
-        self.detector.deleted(pod, minute(self.lives));
+        self.detector.stored(pod.clone(), time(self.lives));
+        self.detector.deleted(pod, time(self.lives));
     }
 
     fn create(&mut self, ordinal: usize, revision: &str) {
         let pod = self.pod(ordinal, revision);
-        self.detector.stored(pod, minute(self.lives));
+        self.detector.stored(pod, time(self.lives));
     }
 
     fn replace_pods(&mut self, from: &str, to: &str) {

@@ -44,7 +44,7 @@ fn shuffled_readiness_labels() {
     assert_eq!(finding.object().to_string(), "StatefulSet default/acid-db");
     assert_eq!(gist(&finding), format!("reorder: {POD}.affinity.**.matchExpressions"));
     assert_eq!((finding.cycles(), finding.rolls(), finding.pods_deleted()), (2, 2, 4));
-    assert!(finding.advice().stopgaps()[0].contains("`node_readiness_label`"));
+    assert!(finding.stopgaps()[0].contains("`node_readiness_label`"));
 }
 
 #[test]
@@ -57,7 +57,7 @@ fn autopilot() {
          {POD}.tolerations, {POD}.securityContext"
     );
     assert_eq!(gist(&finding), expected);
-    let advice = finding.advice().to_string();
+    let advice = finding.stopgaps().join(" ");
     assert!(
         advice.contains("`ignored_annotations`") && advice.contains("key: kubernetes.io/arch"),
         "{advice}"
@@ -278,7 +278,7 @@ fn rancher_and_the_operator_fight_over_a_service() {
         ("Service shop/db-repl".to_owned(), Cause::Fight, 2)
     );
     assert!(
-        finding.advice().stopgaps()[0]
+        finding.stopgaps()[0]
             .starts_with("Add `field.cattle.io/publicEndpoints` to `ignored_annotations`")
     );
 }

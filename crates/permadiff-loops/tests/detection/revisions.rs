@@ -1,4 +1,4 @@
-use permadiff_loops::{Detector, Finding, Revisions};
+use permadiff_loops::{Detector, Finding};
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -8,16 +8,15 @@ fn suspects(created: usize, revisions: &[(i64, Value)]) -> Vec<Finding> {
     let mut detector = Detector::new();
     let mut set = workload("StatefulSet", json!({}));
     set["metadata"]["creationTimestamp"] = json!(minute(created).to_string());
-    detector.stored(set, minute(10));
-    let mut collected = Revisions::default();
+    detector.stored(set, time(10));
     for (index, (number, container)) in revisions.iter().enumerate() {
         let revision = json!({"revision": number, "data": workload("StatefulSet", container.clone()), "metadata": {
             "name": format!("db-{index}"), "namespace": "shop", "creationTimestamp": minute(index).to_string(),
             "ownerReferences": [{"kind": "StatefulSet", "name": "db", "controller": true}],
         }});
-        collected.add(&detector, &revision, minute(10));
+        detector.revision(&revision, time(10));
     }
-    collected.finish(&detector, minute(10))
+    detector.take_suspects(time(10))
 }
 
 fn image(tag: i64) -> Value {

@@ -24,7 +24,7 @@ fn quantities_that_print_the_same() {
     assert_eq!(finding.object().to_string(), "Deployment default/search-solr-metrics");
     assert_eq!(gist(&finding), format!("respell: {POD}.containers[0].resources"));
     assert_eq!((finding.cycles(), finding.rolls()), (3, 0));
-    assert!(finding.advice().stopgaps()[0].contains("`512Mi`"));
+    assert!(finding.stopgaps()[0].contains("`512Mi`"));
 }
 
 #[test]

@@ -1,9 +1,15 @@
+use std::time::SystemTime;
+
 use jiff::Timestamp;
 use permadiff_loops::{Detector, Explanation, Finding, LogReader};
 use serde_json::{Value, json};
 
 pub fn minute(minute: usize) -> Timestamp {
     Timestamp::from_second(1_780_000_000 + 60 * minute as i64).expect("a time in range")
+}
+
+pub fn time(at_minute: usize) -> SystemTime {
+    minute(at_minute).into()
 }
 
 /// A workload with one container, `app`, that has these fields as well.
@@ -34,7 +40,7 @@ pub fn owned_by(mut object: Value, manager: &str, at: usize, fields: Value) -> V
 pub fn watch(versions: impl IntoIterator<Item = Value>) -> Vec<Finding> {
     let mut detector = Detector::new();
     for (index, version) in versions.into_iter().enumerate() {
-        detector.stored(version, minute(index));
+        detector.stored(version, time(index));
     }
     detector.findings()
 }

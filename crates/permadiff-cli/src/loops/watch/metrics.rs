@@ -3,7 +3,7 @@
 use std::convert::Infallible;
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::sync::{Arc, Mutex, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
 use http::header::CONTENT_TYPE;
@@ -11,7 +11,6 @@ use http::{HeaderValue, Response, StatusCode};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
-use jiff::Timestamp;
 use permadiff_loops::Finding;
 use prometheus_client::encoding::text::encode;
 use prometheus_client::metrics::family::Family;
@@ -65,7 +64,7 @@ impl Server {
         Ok(server)
     }
 
-    pub(super) fn publish(&self, readings: Readings, now: Timestamp) {
+    pub(super) fn publish(&self, readings: Readings, now: SystemTime) {
         let healthy = readings.watches.iter().any(|(_, works)| *works);
         *self.page.lock().unwrap_or_else(PoisonError::into_inner) =
             Page { healthy, metrics: render(readings, now) };
@@ -108,7 +107,7 @@ fn respond(path: &str, page: &Page) -> Response<String> {
 }
 
 /// Built afresh each time, so the series of a loop that has stopped go away.
-fn render(mut readings: Readings, now: Timestamp) -> String {
+fn render(mut readings: Readings, now: SystemTime) -> String {
     let mut registry = Registry::with_prefix("permadiff");
     let mut family = |name: &str, help: &str| {
         let gauges = Gauges::default();
@@ -170,7 +169,7 @@ mod tests {
         for name in names {
             for order in ["a,b", "b,a", "a,b", "b,a"] {
                 let object = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": {"peers": order}});
-                detector.stored(object, Timestamp::UNIX_EPOCH);
+                detector.stored(object, SystemTime::UNIX_EPOCH);
             }
         }
         Readings { findings: detector.findings(), watches: Vec::new(), objects: 0, suspects: 0 }
@@ -178,21 +177,23 @@ mod tests {
 
     #[test]
     fn series_are_bounded_but_every_loop_is_counted() {
-        let text = render(readings((0..150).map(|n| format!("map-{n}"))), Timestamp::UNIX_EPOCH);
+        let text = render(readings((0..150).map(|n| format!("map-{n}"))), SystemTime::UNIX_EPOCH);
         assert_eq!(text.matches("permadiff_loop_cycles{").count(), MAX_LABELLED_LOOPS);
         assert!(text.contains("permadiff_loops{cause=\"reorder\"} 150\n"), "{text}");
     }
 
     #[test]
     fn a_name_cannot_leave_its_label() {
-        let text = render(readings(["a\"} 1\nb".to_owned()].into_iter()), Timestamp::UNIX_EPOCH);
+        let text = render(readings(["a\"} 1\nb".to_owned()].into_iter()), SystemTime::UNIX_EPOCH);
         assert!(text.contains("name=\"a_}_1_b\""), "{text}");
     }
 
     #[test]
     fn a_loop_that_stopped_has_no_series() {
-        let text =
-            render(readings(["map".to_owned()].into_iter()), Timestamp::from_second(3600).unwrap());
+        let text = render(
+            readings(["map".to_owned()].into_iter()),
+            SystemTime::UNIX_EPOCH + Duration::from_secs(3600),
+        );
         assert!(!text.contains("reorder"), "{text}");
     }
 }

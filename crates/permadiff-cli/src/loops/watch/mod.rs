@@ -8,11 +8,10 @@ mod session;
 use std::net::SocketAddr;
 use std::pin::pin;
 use std::process::ExitCode;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
 use futures::stream::{self, SelectAll, StreamExt};
-use jiff::Timestamp;
 use permadiff_loops::Detector;
 use tokio::time::{MissedTickBehavior, interval, sleep};
 
@@ -103,7 +102,7 @@ async fn run(args: WatchArgs, detector: Detector) -> Result<ExitCode> {
             Some(message) = messages.next() => session.handle(message)?,
             _ = ticks.tick() => {
                 session.tidy();
-                server.iter().for_each(|server| server.publish(session.readings(), Timestamp::now()));
+                server.iter().for_each(|server| server.publish(session.readings(), SystemTime::now()));
             }
         }
         if !has_begun && (session.is_ready() || timer.is_elapsed()) {

@@ -1,13 +1,12 @@
 //! What a running watch knows, and what it says as messages arrive.
 
 use std::collections::BTreeSet;
-use std::time::Instant;
+use std::time::{Instant, SystemTime};
 
 use anyhow::{Result, bail};
-use jiff::Timestamp;
 use kube::api::DynamicObject;
 use kube::runtime::watcher::Event;
-use permadiff_loops::{Detector, Finding, ObjectId, Revisions};
+use permadiff_loops::{Detector, Finding, ObjectId};
 use serde_json::Value;
 
 use super::feed::{Failure, Message};
@@ -25,7 +24,7 @@ const BLIND_SPOT: &str = "A watch cannot see writes that store nothing, such as 
 struct Watch {
     kind: Kind,
     /// When the list under way began.
-    listing: Timestamp,
+    listing: SystemTime,
     has_listed: bool,
     failure: Option<Failure>,
     warned_of_refusal: bool,
@@ -45,7 +44,6 @@ pub(super) struct Session {
     scope: String,
     /// A run of fixed length prints each finding once, at its end, with its full counts.
     prints_at_end: bool,
-    revisions: Revisions,
     suspects: Vec<Finding>,
     has_found_loop: bool,
     began: Option<Instant>,
@@ -62,7 +60,7 @@ impl Session {
     ) -> Self {
         let watch = |kind: &Kind| Watch {
             kind: kind.clone(),
-            listing: Timestamp::now(),
+            listing: SystemTime::now(),
             has_listed: false,
             failure: None,
             warned_of_refusal: false,
@@ -73,7 +71,6 @@ impl Session {
             output,
             scope,
             prints_at_end,
-            revisions: Revisions::default(),
             suspects: Vec::new(),
             has_found_loop: false,
             began: None,
@@ -99,7 +96,7 @@ impl Session {
     }
 
     pub(super) fn handle(&mut self, message: Message) -> Result<()> {
-        let now = Timestamp::now();
+        let now = SystemTime::now();
         match message {
             Message::Event(index, event) => {
                 let news = self.event(index, *event, now);
@@ -109,7 +106,7 @@ impl Session {
             Message::Failed(index, failure) => self.failed(index, failure),
             Message::Revisions(page) => {
                 let objects = page.iter().filter_map(|object| serde_json::to_value(object).ok());
-                objects.for_each(|object| self.revisions.add(&self.detector, &object, now));
+                objects.for_each(|object| self.detector.revision(&object, now));
             }
             Message::RevisionsEnded(failure) => {
                 failure.iter().for_each(|failure| {
@@ -118,7 +115,7 @@ impl Session {
                         failure.text
                     ))
                 });
-                let suspects = std::mem::take(&mut self.revisions).finish(&self.detector, now);
+                let suspects = self.detector.take_suspects(now);
                 self.announce(&suspects)?;
                 self.suspects.extend(suspects);
             }
@@ -130,7 +127,7 @@ impl Session {
         &mut self,
         index: usize,
         event: Event<DynamicObject>,
-        now: Timestamp,
+        now: SystemTime,
     ) -> Option<Finding> {
         let watch = &mut self.watches[index];
         let resource = &watch.kind.resource;
@@ -149,10 +146,7 @@ impl Session {
             }
             Event::Delete(object) => return self.detector.deleted(typed(object)?, now),
             Event::InitDone => {
-                let is_own = |id: &ObjectId| {
-                    id.kind() == resource.kind && id.api_version() == resource.api_version
-                };
-                self.detector.listed(watch.listing, is_own);
+                self.detector.listed(&resource.api_version, &resource.kind, watch.listing);
                 watch.has_listed = true;
                 if watch.failure.take().is_some_and(|failure| !failure.refused)
                     && !self.has_outage()
@@ -204,7 +198,7 @@ impl Session {
     /// Lets go of what is over.
     pub(super) fn tidy(&mut self) {
         if !self.prints_at_end {
-            self.detector.expire(Timestamp::now());
+            self.detector.expire(SystemTime::now());
         }
         if self.detector.forgotten() > 0 && !std::mem::replace(&mut self.warned_of_memory, true) {
             print::warning(
