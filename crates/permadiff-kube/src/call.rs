@@ -114,7 +114,7 @@ impl<'a, K> SyncCall<'a, K> {
     /// Runs `hook` before each real write, once its dry run has passed. The report's verdict is
     /// the dry run's, so `roll` means that the pod template will change.
     ///
-    /// It runs again if the write meets a conflict, so make it safe to repeat.
+    /// After a conflict it runs again only if the changes differ. A later sync may repeat it.
     pub fn before_write<F, Fut>(mut self, mut hook: F) -> Self
     where
         F: FnMut(Report) -> Fut + Send + 'a,

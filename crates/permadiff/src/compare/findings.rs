@@ -42,7 +42,7 @@ pub(crate) struct Draft {
 pub(super) struct Mark {
     pub changes: usize,
     pub kept: usize,
-    ignored: usize,
+    pub ignored: usize,
 }
 
 impl Findings<'_> {

@@ -113,10 +113,15 @@ impl<'a> Walker<'a> {
         if below.changes > 0 {
             return self.found.replace_edits(start, &self.trail, || Action::Set(desired.clone()));
         }
-        self.found.rewind(start);
         if here.slot.empty_has_meaning() {
+            self.found.rewind(start);
             return self.change(None, || Action::Set(desired.clone()));
         }
+        // Live has it too, though empty, so the differences lie further down.
+        if here.live.is_some() && below.ignored > 0 {
+            return;
+        }
+        self.found.rewind(start);
         if here.slot.field.is_some_and(Field::keeps_zero) {
             self.note_literal_restart();
         }

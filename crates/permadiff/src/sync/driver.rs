@@ -17,6 +17,7 @@ pub(super) enum Answer {
 struct Mailbox {
     step: Option<Step>,
     answer: Option<Answer>,
+    approved: Option<Report>,
 }
 
 #[derive(Clone, Default)]
@@ -30,11 +31,19 @@ impl Driver {
         }
     }
 
+    /// A hook may switch a database over, so a retry of the same write does not run it twice.
     pub async fn approve(&self, report: Report) -> Result<Decision, Failure> {
-        match self.ask(Step::Approve(report)).await {
-            Answer::Decision(decision) => Ok(decision),
-            _ => Err(Failure::out_of_turn()),
+        let is_same = |approved: &Report| {
+            approved.verdict() == report.verdict() && approved.changes() == report.changes()
+        };
+        if self.mailbox().approved.as_ref().is_some_and(is_same) {
+            return Ok(Decision::Proceed);
         }
+        let Answer::Decision(decision) = self.ask(Step::Approve(report.clone())).await else {
+            return Err(Failure::out_of_turn());
+        };
+        self.mailbox().approved = matches!(decision, Decision::Proceed).then_some(report);
+        Ok(decision)
     }
 
     pub async fn wait(&self, duration: Duration) -> Result<(), Failure> {
@@ -53,7 +62,8 @@ impl Driver {
     }
 
     async fn ask(&self, step: Step) -> Answer {
-        *self.mailbox() = Mailbox { step: Some(step), answer: None };
+        self.mailbox().answer = None;
+        self.mailbox().step = Some(step);
         std::future::poll_fn(|_| self.mailbox().answer.take().map_or(Poll::Pending, Poll::Ready))
             .await
     }

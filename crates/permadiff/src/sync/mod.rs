@@ -114,7 +114,7 @@ pub enum Step {
     /// Send this, then call [`Session::reply`].
     Send(Request),
     /// A real write is next, and the report's verdict is that of its dry run. Call
-    /// [`Session::decide`]. After a conflict, it is asked again.
+    /// [`Session::decide`]. After a conflict, it is asked again only if the changes differ.
     Approve(Report),
     /// Sleep, then call [`Session::resume`].
     Wait(Duration),
@@ -174,6 +174,7 @@ impl Session {
             previous: None,
             memory: None,
             driver: Driver::default(),
+            attempt: 1,
         };
         Ok(Self { driver: protocol.driver.clone(), state: State::New(Box::new(protocol)) })
     }

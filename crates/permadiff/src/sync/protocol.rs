@@ -28,6 +28,8 @@ pub(super) struct Protocol {
     pub previous: Option<Value>,
     pub memory: Option<Memory>,
     pub driver: Driver,
+    /// Counts from 1.
+    pub attempt: u32,
 }
 
 pub(super) type Attempt<T = Outcome> = Result<T, Failure>;
@@ -35,7 +37,6 @@ pub(super) type Attempt<T = Outcome> = Result<T, Failure>;
 impl Protocol {
     pub async fn run(mut self: Box<Self>) -> Attempt {
         let mut cached = self.cached.take();
-        let mut attempt = 1;
         loop {
             let live = match cached.take() {
                 Some(live) => live,
@@ -47,19 +48,20 @@ impl Protocol {
                 self.update(&live).await
             };
             match result {
-                Err(failure)
-                    if failure.kind() == FailureKind::Conflict
-                        && attempt < self.options.max_attempts =>
-                {
+                Err(failure) if self.will_retry(&failure) => {
                     // The first conflict most often means just that a cache was behind.
-                    if attempt > 1 {
-                        self.driver.wait(self.backoff(attempt - 1, &live)).await?;
+                    if self.attempt > 1 {
+                        self.driver.wait(self.backoff(self.attempt - 1, &live)).await?;
                     }
-                    attempt += 1;
+                    self.attempt += 1;
                 }
                 end => return end,
             }
         }
+    }
+
+    pub fn will_retry(&self, failure: &Failure) -> bool {
+        failure.kind() == FailureKind::Conflict && self.attempt < self.options.max_attempts
     }
 
     /// Doubles from 20 ms. With no source of randomness, a hash keeps rivals out of step.

@@ -197,14 +197,23 @@ impl Protocol {
             && annotation.as_deref() != crate::record::stored(live, self.manager())
         {
             let request = self.patch_request(&write, live, annotation.as_deref());
-            let answer = self.call(request.clone().dry(), live).await;
-            if answer.is_ok_and(|answer| !self.template_differs(&answer, live))
+            let answer = self.try_to_store(request.clone().dry(), live).await?;
+            if answer.is_some_and(|answer| !self.template_differs(&answer, live))
                 && self.stop_before_write(Action::Absorbed, &report, live, live).await?.is_none()
             {
-                stored = self.call(request, live).await.ok();
+                stored = self.try_to_store(request, live).await?;
             }
         }
         Ok(self.written(Action::Absorbed, report, stored.unwrap_or_else(|| live.clone()), &record))
+    }
+
+    /// The record can stay in memory, so no failure to store it fails the sync. A conflict is
+    /// worth another attempt, though: a status update right after a write often causes one.
+    async fn try_to_store(&self, request: Request, live: &Value) -> Attempt<Option<Value>> {
+        match self.call(request, live).await {
+            Err(failure) if self.will_retry(&failure) => Err(failure),
+            result => Ok(result.ok()),
+        }
     }
 
     /// Webhooks for a workload do not see writes to its `/scale`.

@@ -38,7 +38,8 @@ struct Entry {
 enum Turn {
     /// The depth and index of the path's last index, and how far the path goes on.
     ByPosition(Reverse<(usize, usize, usize)>),
-    ByContent,
+    /// With the path's length: a test of a whole value comes before its parts are deleted.
+    ByContent(usize),
 }
 
 pub(super) fn export(source: &Source<'_>, warnings: &mut Warnings) -> String {
@@ -160,7 +161,7 @@ impl Entry {
     /// Returns whether the path could be written.
     fn add(&mut self, path: &Path, guard: Option<&str>, values: Option<&[&Value]>) -> bool {
         let turn = Turn::of(path);
-        let is_simple = turn == Turn::ByContent && guard.is_none() && values.is_none();
+        let is_simple = matches!(turn, Turn::ByContent(_)) && guard.is_none() && values.is_none();
         if let Some(pointer) = paths::pointer(path).filter(|_| is_simple) {
             self.pointers.insert(pointer);
             return true;
@@ -208,6 +209,7 @@ impl Turn {
                 Segment::Index(index) => Some((depth, *index, segments.len())),
                 _ => None,
             });
-        position.map_or(Self::ByContent, |position| Self::ByPosition(Reverse(position)))
+        position
+            .map_or(Self::ByContent(segments.len()), |position| Self::ByPosition(Reverse(position)))
     }
 }

@@ -56,9 +56,11 @@ pub(super) fn export(source: &Source<'_>, warnings: &mut Warnings) -> String {
 /// Flux compares live with a dry run, which accounts for whatever the server and admission do.
 fn is_noticed(difference: &Understood<'_>) -> bool {
     match difference.ignored.reason() {
-        Reason::Default | Reason::Assigned | Reason::Admission => false,
+        Reason::Default | Reason::Admission => false,
         Reason::Reordered => true,
         Reason::Equivalent => difference.stays_respelled(),
+        // A controller fills an aggregated role's rules only after the write, so no dry run shows them.
+        Reason::Assigned => difference.is_in_atomic_list(),
         _ => difference.desired().is_some() || difference.is_in_atomic_list(),
     }
 }
@@ -72,12 +74,19 @@ impl Entries {
         warnings: &mut Warnings,
     ) -> bool {
         let caption = exclusion::caption(place.rule);
-        if let Some(pointer) = paths::pointer(place.path) {
-            self.add(rule_target(place.rule, warnings), pointer, &caption);
-            return true;
+        let pointer = paths::pointer(place.path);
+        // Removing an item renumbers the rest, so an object's positions must share one entry.
+        if pointer.is_none() || place.path.segments().iter().any(paths::is_index) {
+            let pairs = source.selected_by(place.rule);
+            if pairs.filter(|pair| self.add_places(place.path, pair, &caption, warnings)).count()
+                > 0
+            {
+                return true;
+            }
         }
-        let pairs = source.selected_by(place.rule);
-        pairs.filter(|pair| self.add_places(place.path, pair, &caption, warnings)).count() > 0
+        pointer
+            .map(|pointer| self.add(rule_target(place.rule, warnings), pointer, &caption))
+            .is_some()
     }
 
     /// Adds the places that `path` names in one object, and returns whether there are any.
@@ -94,7 +103,7 @@ impl Entries {
         else {
             return false;
         };
-        if path.segments().iter().any(paths::is_item) {
+        if path.segments().iter().any(|step| paths::is_item(step) && !paths::is_index(step)) {
             let what = "it names items by position, and so hides another item once they move";
             warnings.wider(format_args!("{}: {path}", pair.id), what);
         }

@@ -230,6 +230,24 @@ fn a_patch_that_no_longer_fits_a_newer_object_is_planned_again() {
 }
 
 #[test]
+fn the_same_write_is_approved_once_however_often_it_conflicts() {
+    let mut script = Script::created(&host("a"), |_| ()).answering_once("patch", status(409, ""));
+    assert_eq!(script.sync(&host("b")).action(), Action::Patched);
+    assert_eq!(script.log, ["dry patch", "approve roll", "patch", "get", "dry patch", "patch"]);
+}
+
+#[test]
+fn a_record_is_stored_after_a_conflict_and_remembered_if_conflicts_never_end() {
+    let script = || Script::created(&host("a"), rename_host);
+    let mut once = script().answering_once("patch", status(409, ""));
+    assert_eq!((once.sync(&host("b")).action(), &once.memory), (Action::Absorbed, &None));
+    let mut always = script().answering("patch", status(409, ""));
+    assert_eq!(always.sync(&host("b")).action(), Action::Absorbed);
+    assert_eq!(always.sync(&host("b")).action(), Action::Unchanged);
+    assert!(always.memory.is_some());
+}
+
+#[test]
 fn a_secret_leaves_no_value_in_an_error_and_no_hash_in_its_record() {
     let secret = object("v1", "Secret", "stringData: {a: \"hun\\\"ter2\\n\"}");
     let invalid = json!({"message": "x", "details": {"causes": [{"field": "data", "message": "Invalid value: hun..."}]}});

@@ -133,6 +133,12 @@ impl Script {
         Reply::new(200, if object.is_null() { json!({}) } else { object })
     }
 
+    pub fn answering_once(mut self, line: &'static str, reply: Reply) -> Self {
+        let mut reply = Some(reply);
+        self.answer = Box::new(move |seen| reply.take_if(|_| seen == line));
+        self
+    }
+
     pub fn answering(mut self, line: &'static str, reply: Reply) -> Self {
         self.answer = Box::new(move |seen| (seen == line).then(|| reply.clone()));
         self
