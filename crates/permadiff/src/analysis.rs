@@ -148,7 +148,7 @@ pub(crate) fn run(
         report.owner = owner.name.map(str::to_owned);
         report.removals_checked = evidence.exists();
         notes.extend((!report.removals_checked).then(|| why_unchecked(&owner, desired)));
-        notes.extend(cautions(identity, live));
+        notes.extend(cautions(identity, live).chain(found.misfits));
     }
     report.notes = notes;
 

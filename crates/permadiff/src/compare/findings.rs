@@ -26,6 +26,8 @@ pub(crate) struct Findings<'a> {
     /// What admission did that still explains a difference.
     pub still_admitted: Vec<Admitted>,
     pub literal_write_restarts: bool,
+    /// Notes on what desired holds and its type does not allow.
+    pub misfits: Vec<String>,
     /// How many values stay as live has them, though desired does not say so.
     kept: usize,
 }
@@ -206,6 +208,7 @@ impl<'a> Walker<'a> {
             return self
                 .ignore_as(if recorded.is_some() { Why::RECORDED } else { Why::AUTOPILOT }, sides);
         }
+        self.note_misfit();
         let in_template = self.trail.in_pod_template();
         let impact = match (self.update_refused(), in_template) {
             (true, _) => Verdict::Replace,

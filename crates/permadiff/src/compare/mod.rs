@@ -4,6 +4,7 @@ mod extras;
 mod fate;
 mod findings;
 mod list;
+mod misfit;
 mod object;
 mod order;
 mod pairing;

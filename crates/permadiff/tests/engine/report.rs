@@ -175,3 +175,28 @@ fn unfit_input_is_an_error_and_doubtful_input_a_note() {
         "{report}"
     );
 }
+
+#[test]
+fn a_change_that_comes_from_a_slip_in_the_manifest_says_so() {
+    let fields = "ports: [{containerPort: 80}], env: [{name: A, value: '1'}], tty: true, later: 1";
+    let live = recording(&container(""), container(fields));
+    let notes =
+        |fields| owner().compare_values(&container(fields), &live).unwrap().notes().join("\n");
+    for (fields, note) in [
+        ("ports: [{containerPort: '80'}]", "containerPort: it must be a number, without quotes"),
+        ("env: [{name: A, value: 1}]", "env[name=A].value: it must be text; put it in quotes"),
+        ("tty: 'true'", "tty: it must be true or false, without quotes"),
+        ("env: {A: b}", "env: it must be a list"),
+        (
+            "resource: {limits: {cpu: 1, memory: 1}}",
+            "unknown field `resource`; did you mean `resources`?",
+        ),
+    ] {
+        assert!(
+            notes(fields).ends_with(note) && !notes(fields).contains('\n'),
+            "{}",
+            notes(fields)
+        );
+    }
+    assert_eq!(notes("later: 2, image: new"), "");
+}
