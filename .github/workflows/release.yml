@@ -60,7 +60,7 @@ jobs:
           [ "$RUNNER_OS" != Windows ] || suffix=.exe
           mkdir -p dist "$name/completions"
           cp "target/$TARGET/release/"{permadiff,kubectl-permadiff}"$suffix" LICENSE README.md schemas/rules.schema.json "$name"
-          "$name/permadiff" diff -f examples/autopilot/live.yaml --live examples/autopilot/live.yaml
+          "$name/permadiff" diff -f examples/autopilot/desired.yaml --live examples/autopilot/live.yaml
           for shell in bash fish powershell zsh; do
             "$name/permadiff" completions "$shell" >"$name/completions/permadiff.$shell"
           done

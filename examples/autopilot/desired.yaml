@@ -1,11 +1,11 @@
-# What a database operator builds. Since its last write, only the number of replicas has changed.
+# What a database operator builds. live.yaml is what the cluster made of it.
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:
   name: pg
   namespace: db
 spec:
-  replicas: 3
+  replicas: 2
   serviceName: pg
   selector:
     matchLabels:

@@ -54,15 +54,17 @@ fn markdown_has_a_summary_and_a_table() {
 }
 
 #[test]
-fn the_example_scales_up_without_a_restart() {
-    let mut command = Sandbox::new().command(BINARY, "diff -f desired.yaml --live live.yaml");
-    let run = Run::of(
-        command.current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/autopilot")),
-        "",
-    );
-    run.exits(1)
-        .prints("update  StatefulSet db/pg: no pod restarts\n  spec.replicas: 2 -> 3\n")
-        .prints("admission");
+fn the_example_is_in_sync_until_it_is_upgraded() {
+    let diff = |desired: &str| {
+        let words = format!("diff -f {desired} --live live.yaml");
+        let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/autopilot");
+        Run::of(Sandbox::new().command(BINARY, &words).current_dir(folder))
+    };
+    diff("desired.yaml").exits(0).prints("in-sync  StatefulSet db/pg: nothing to write");
+    diff("upgrade.yaml")
+        .exits(1)
+        .prints("roll  StatefulSet db/pg: restarts 2 pods")
+        .prints("env[name=POSTGRES_DB]");
 }
 
 #[test]
