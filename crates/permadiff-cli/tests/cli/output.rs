@@ -58,7 +58,7 @@ fn the_example_is_in_sync_until_it_is_upgraded() {
     let diff = |desired: &str| {
         let words = format!("diff -f {desired} --live live.yaml");
         let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/autopilot");
-        Run::of(Sandbox::new().command(BINARY, &words).current_dir(folder))
+        Run::of(Sandbox::new().command(BINARY, &words).current_dir(folder), "")
     };
     diff("desired.yaml").exits(0).prints("in-sync  StatefulSet db/pg: nothing to write");
     diff("upgrade.yaml")
