@@ -248,9 +248,11 @@ fn last_resort(finding: &Finding) -> String {
     };
     match finding.cause {
         Cause::Admission => format!("Exempt the object from the webhook, or {slow_down}."),
-        Cause::NoOp => "Write quantities as the server stores them (`512Mi`, not `0.5Gi`) and \
-                        spell out defaults. These writes restart nothing."
-            .to_owned(),
+        Cause::NoOp if finding.object.is_workload() => format!(
+            "These writes restart nothing. Write quantities as the server stores them (`512Mi`, \
+             not `0.5Gi`) and spell out defaults, or {slow_down}."
+        ),
+        Cause::NoOp => format!("These writes restart nothing. To have fewer, {slow_down}."),
         _ => format!(
             "Run `permadiff explain` on an audit log at level RequestResponse to see what is \
              sent. Until it is fixed, {slow_down}."
@@ -259,6 +261,5 @@ fn last_resort(finding: &Finding) -> String {
 }
 
 fn code(value: &Value) -> String {
-    let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-    format!("`{}`", text.replace('`', "'"))
+    format!("`{}`", paths::plain(value).replace('`', "'"))
 }

@@ -9,10 +9,8 @@ use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::Value;
 
 use crate::advice::{self, Operator};
-use crate::paths::{self, text};
-
-/// Longer values are cut, which bounds the state kept for an object.
-const MAX_VALUE_BYTES: usize = 1024;
+use crate::paths::text;
+use crate::shown::{is_credential, showable};
 
 /// Why an object is written again and again. Causes that say more sort first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -162,7 +160,12 @@ impl Difference {
         if is_credential(&path) {
             return Self::at(path);
         }
-        Self { path, values: values.into_iter().map(clip).collect(), directed: false, cause: None }
+        Self {
+            path,
+            values: values.into_iter().map(showable).collect(),
+            directed: false,
+            cause: None,
+        }
     }
 
     /// A field where the writer wants one value and the cluster holds another.
@@ -193,24 +196,6 @@ impl Difference {
             _ => None,
         }
     }
-}
-
-/// Findings end up in public bug reports, so a password outside a Secret is withheld too.
-fn is_credential(path: &Path) -> bool {
-    let name = paths::value_name(path).to_ascii_lowercase().replace(['_', '-', '.'], "");
-    ["password", "passwd", "secret", "token", "apikey", "accesskey", "secretkey", "privatekey"]
-        .iter()
-        .any(|word| name.ends_with(word))
-        && !matches!(paths::last_field(path), "secret" | "automountServiceAccountToken")
-}
-
-pub(crate) fn clip(value: Value) -> Value {
-    let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-    if text.len() <= MAX_VALUE_BYTES {
-        return value;
-    }
-    let kept = text.floor_char_boundary(MAX_VALUE_BYTES - '…'.len_utf8());
-    Value::String(format!("{}…", &text[..kept]))
 }
 
 impl Serialize for Difference {

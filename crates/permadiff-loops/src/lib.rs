@@ -28,6 +28,7 @@ mod detector;
 mod finding;
 mod logs;
 mod paths;
+mod shown;
 mod volatile;
 
 pub use detector::Detector;

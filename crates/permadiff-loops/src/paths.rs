@@ -55,3 +55,8 @@ pub(crate) fn value_at<'a>(path: &Path, object: &'a Value) -> Option<&'a Value> 
 pub(crate) fn text<'a>(object: &'a Value, pointer: &str) -> Option<&'a str> {
     object.pointer(pointer)?.as_str()
 }
+
+/// A string without its quotes, and any other value as JSON.
+pub(crate) fn plain(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}

@@ -3,7 +3,7 @@
 use permadiff::Path;
 use serde_json::Value;
 
-use crate::paths;
+use crate::paths::{self, plain};
 
 /// Words in the name of a value that looks random but follows from something else.
 const DERIVED: &[&str] = &[
@@ -23,10 +23,6 @@ pub(crate) fn is_volatile(path: &Path, old: Option<&Value>, new: Option<&Value>)
     let fresh: Vec<&str> = tokens(&new).filter(|token| !before.contains(token)).collect();
     let stamped = fresh.iter().any(|token| is_stamp(token));
     stamped && fresh.iter().all(|token| is_stamp(token) || is_part_of_date(token))
-}
-
-fn plain(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }
 
 /// The lower-case words of a name in camelCase, snake_case or the like.

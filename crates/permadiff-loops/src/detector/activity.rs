@@ -27,15 +27,16 @@ pub(super) enum Futility {
 struct Repeat {
     what: Futility,
     tally: Tally,
-    /// What admission did to the latest of these writes.
+    /// What admission, or else the server's spelling, did to the latest of these writes.
     admitted: Vec<Difference>,
 }
 
 impl Repeat {
     fn cause(&self) -> Cause {
         match self.what {
-            _ if !self.admitted.is_empty() => Cause::Admission,
+            _ if self.admitted.iter().any(|field| field.cause.is_none()) => Cause::Admission,
             Futility::StoredNothing if !self.tally.webhooks.is_empty() => Cause::Admission,
+            _ if !self.admitted.is_empty() => Cause::Respell,
             Futility::StoredNothing | Futility::DroppedRevision => Cause::NoOp,
             Futility::Recreated | Futility::PodsRecreated => Cause::Recreate,
             Futility::RecreatedUnseen => Cause::Unknown,
@@ -46,6 +47,9 @@ impl Repeat {
         match (self.what, self.cause()) {
             (Futility::StoredNothing, Cause::Admission) => {
                 "Admission turns each write back into the stored object, so nothing is stored."
+            }
+            (Futility::StoredNothing, Cause::Respell) => {
+                "The server turns each write into the spelling that it holds, so nothing is stored."
             }
             (Futility::StoredNothing, _) => "Each write leaves the resourceVersion as it was.",
             (Futility::DroppedRevision, _) => {
@@ -183,7 +187,8 @@ impl Activity {
         finding.rolls = tallies().map(|tally| tally.rolls).max()?;
         finding.pods_deleted = tallies().map(|tally| tally.pods_deleted).max()?;
 
-        finding.evidence.extend(candidates.iter().filter_map(|c| c.evidence.map(str::to_owned)));
+        let sentences: BTreeSet<&str> = candidates.iter().filter_map(|c| c.evidence).collect();
+        finding.evidence.extend(sentences.into_iter().map(str::to_owned));
         if tallies().any(|tally| tally.has_unnamed_writer) {
             finding.evidence.push(
                 "Not every write names its writer: a delete, a removal or a reordered keyed list \
@@ -204,7 +209,8 @@ impl Activity {
         let fields = self.tracks.iter().filter_map(|track| {
             let (cause, cycles) = track.verdict(threshold)?;
             let differences = vec![track.difference()];
-            Some(Candidate { cause, cycles, tally: &track.tally, differences, evidence: None })
+            let evidence = (cause == Cause::Unknown).then(|| track.pattern());
+            Some(Candidate { cause, cycles, tally: &track.tally, differences, evidence })
         });
         let repeats = self.repeats.iter().filter(|repeat| repeat.tally.count >= threshold);
         let repeats = repeats.map(|repeat| Candidate {

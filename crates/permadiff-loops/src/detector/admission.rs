@@ -5,14 +5,15 @@ use serde_json::Value;
 
 use super::ownership::Ownership;
 use super::write::Request;
-use crate::contrast::{Contrast, Delta};
-use crate::finding::Difference;
+use crate::contrast::{Contrast, Delta, Nature};
+use crate::finding::{Cause, Difference};
 use crate::paths;
 
 const AUTOPILOT_RECORD: &str = "autopilot.gke.io/resource-adjustment";
 const MAX_DIFFERENCES: usize = 32;
 
-/// From the request, else from the webhooks' patches.
+/// From the object sent, else from the patch sent and the webhooks' patches. If admission did
+/// nothing, these are the values that the server spelled in its own way.
 pub(super) fn from_request(
     contrast: &Contrast,
     request: &Request,
@@ -28,7 +29,57 @@ pub(super) fn from_request(
             _ => Difference::among(path, live.cloned()),
         })
     });
-    mutated.take(MAX_DIFFERENCES).collect()
+    let unmet = request.patch.iter().flat_map(|patch| unmet_values(contrast, patch, stored));
+    let (respelled, changed): (Vec<_>, Vec<_>) =
+        unmet.partition(|delta| delta.nature == Nature::Respelled);
+    let mut found = differences(changed);
+    for difference in mutated.take(MAX_DIFFERENCES - found.len()) {
+        if found.iter().all(|known| known.path() != difference.path()) {
+            found.push(difference);
+        }
+    }
+    if found.is_empty() && request.webhooks.is_empty() {
+        found.extend(differences(respelled).into_iter().map(|d| d.caused_by(Cause::Respell)));
+    }
+    found
+}
+
+/// The single values that a patch sets, and that are stored otherwise. Of lists and maps a patch
+/// may hold only a part.
+fn unmet_values(contrast: &Contrast, patch: &Value, stored: &Value) -> Vec<Delta> {
+    let mut desired = stored.clone();
+    match patch {
+        Value::Array(operations) => {
+            for operation in operations {
+                let pointer = operation["path"].as_str().unwrap_or_default();
+                // An `add` to a list moves the items behind it.
+                let sets = operation["op"] == "replace"
+                    || (operation["op"] == "add" && !pointer.ends_with(char::is_numeric));
+                if let Some(target) = desired.pointer_mut(pointer).filter(|_| sets) {
+                    *target = operation["value"].clone();
+                }
+            }
+        }
+        Value::Object(fields) if fields.get("metadata").is_none_or(Value::is_object) => {
+            desired = patch.clone();
+            desired["apiVersion"] = stored["apiVersion"].clone();
+            desired["kind"] = stored["kind"].clone();
+            desired["metadata"]["name"] = stored["metadata"]["name"].clone();
+        }
+        _ => {}
+    }
+    let single = |value: &Option<Value>| {
+        value
+            .as_ref()
+            .filter(|v| v.is_string() || v.is_number() || v.is_boolean())
+            .map(paths::plain)
+    };
+    let mut deltas = contrast.desired_and_live(&desired, stored);
+    deltas.retain(|delta| {
+        matches!(delta.nature, Nature::Changed | Nature::Respelled)
+            && single(&delta.old).zip(single(&delta.new)).is_some_and(|(old, new)| old != new)
+    });
+    deltas
 }
 
 /// From the object alone: fields that no manager owns, and Autopilot's record of its input.

@@ -66,6 +66,7 @@ impl Transition<'_> {
         let real = || deltas.iter().filter(|delta| delta.nature == Nature::Changed);
         let only_admission = real().all(admitted);
         let only_volatile = real().all(|delta| self.is_volatile(delta));
+        let in_release = real().any(|delta| paths::last_field(&delta.path) == "image");
         let principal = ownership.principal();
         let edits = deltas.into_iter().map(|delta| {
             let owner = || ownership.writer_of(&delta).map(Writer::named);
@@ -76,6 +77,7 @@ impl Transition<'_> {
                 only_admission,
                 // `kubectl rollout restart` writes a timestamp on purpose.
                 only_volatile: only_volatile && name != Some("kubectl-rollout"),
+                in_release,
                 writer,
                 delta,
             }

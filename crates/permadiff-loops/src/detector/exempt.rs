@@ -24,7 +24,7 @@ const RESTLESS_KINDS: &[(&str, &str)] = &[
 const HEARTBEAT_WORDS: &[&str] =
     &["leader", "election", "lease", "lock", "heartbeat", "renew", "status"];
 
-pub(crate) fn is_restless_kind(api_version: &str, kind: &str) -> bool {
+pub(super) fn is_restless_kind(api_version: &str, kind: &str) -> bool {
     let group = api_version.rsplit_once('/').map_or("", |(group, _)| group);
     RESTLESS_KINDS.contains(&(group, kind))
 }
@@ -47,14 +47,19 @@ pub(super) fn is_heartbeat(id: &ObjectId, path: &Path, object: &Value) -> bool {
     if paths::is_in_pod_template(path) {
         return false;
     }
-    let beats = |word: String| HEARTBEAT_WORDS.contains(&word.as_str());
-    let holds_lock = || {
-        let annotations = object["metadata"]["annotations"].as_object().into_iter().flatten();
-        annotations.into_iter().any(|(key, _)| key.ends_with("leader") || key == "renewTime")
-    };
-    words(paths::last_field(path)).any(beats)
-        || (id.kind() == "ConfigMap"
-            && (words(id.name()).last().is_some_and(beats) || holds_lock()))
+    words(paths::last_field(path)).any(beats) || is_lock(id, object)
+}
+
+/// Whether the whole object is such a lock or status.
+pub(super) fn is_lock(id: &ObjectId, object: &Value) -> bool {
+    let mut annotations = object["metadata"]["annotations"].as_object().into_iter().flatten();
+    id.kind() == "ConfigMap"
+        && (words(id.name()).last().is_some_and(beats)
+            || annotations.any(|(key, _)| key.ends_with("leader") || key == "renewTime"))
+}
+
+fn beats(word: String) -> bool {
+    HEARTBEAT_WORDS.contains(&word.as_str())
 }
 
 /// Whether one writer turns this field up and down in normal work.

@@ -75,6 +75,7 @@ impl History {
         self.seen = at;
         if let Some(request) = &mut request {
             request.sent = request.sent.take().map(|sent| settings.stripper.strip(sent));
+            request.patch = request.patch.take().map(|patch| settings.stripper.strip(patch));
         }
         let request = request.as_ref();
         let version = object.as_ref().and_then(|object| text(object, "/metadata/resourceVersion"));
@@ -95,7 +96,12 @@ impl History {
 
         match (verb, object) {
             (Verb::Delete, _) => self.mark_deleted(at, request.map(|request| &request.writer)),
-            (Verb::Status, object) => self.finished = object.is_some_and(|o| has_finished(&id, &o)),
+            (Verb::Status, None) => {}
+            (Verb::Status, Some(object)) => {
+                self.finished = has_finished(&id, &object);
+                // The Deployment controller writes its annotation this way.
+                self.has_revision = has_revision(&object);
+            }
             (Verb::Scale, scale) => self.record_scale(&id, at, scale, request, settings),
             (_, None) => self.record_unseen(at, recreated, stored_nothing, request, settings),
             (_, Some(object)) if text(&object, "/metadata/deletionTimestamp").is_some() => {
@@ -108,11 +114,11 @@ impl History {
                 self.created =
                     text(&object, "/metadata/creationTimestamp").and_then(|t| t.parse().ok());
                 self.operator = Operator::of(&object);
-                let has_revision =
-                    object["metadata"]["annotations"].get(REVISION_ANNOTATION).is_some();
+                let has_revision = has_revision(&object);
                 let dropped_revision =
                     std::mem::replace(&mut self.has_revision, has_revision) && !has_revision;
                 let futility = match (recreated, stored_nothing, dropped_revision) {
+                    _ if exempt::is_lock(&id, &object) => None,
                     (true, ..) => Some(Futility::Recreated),
                     (_, true, _) => Some(Futility::StoredNothing),
                     (.., true) => Some(Futility::DroppedRevision),
@@ -277,7 +283,7 @@ impl History {
         } else if let Some(activity) = &mut self.activity
             && let Some(deletion) = activity.turnover.created(pod)
         {
-            if activity.turnover.begins_round(pod, self.replicas) {
+            if activity.turnover.begins_round(&deletion, pod) {
                 activity.forget_older_than(settings.window, write.at);
                 let step = Step {
                     number: activity.last_step(),
@@ -334,6 +340,10 @@ fn begin_step<'a>(
         webhooks: request.map_or(&[], |request| &request.webhooks),
         changes_template: false,
     }
+}
+
+fn has_revision(object: &Value) -> bool {
+    object["metadata"]["annotations"].get(REVISION_ANNOTATION).is_some()
 }
 
 fn has_finished(id: &ObjectId, object: &Value) -> bool {

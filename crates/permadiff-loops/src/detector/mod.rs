@@ -23,7 +23,6 @@ use std::time::{Duration, SystemTime};
 use permadiff::Comparer;
 use serde_json::Value;
 
-pub(crate) use self::exempt::is_restless_kind;
 use self::history::{History, RECREATE_WITHIN};
 use self::pods::Pod;
 use self::revisions::Revisions;
@@ -102,6 +101,11 @@ impl Detector {
     pub fn memory_limit(mut self, bytes: usize) -> Self {
         self.settings.memory_limit = bytes;
         self
+    }
+
+    /// Whether loops are looked for in this kind. Leases, Events and the like change by design.
+    pub fn follows(api_version: &str, kind: &str) -> bool {
+        !exempt::is_restless_kind(api_version, kind)
     }
 
     /// Takes an object as a list or a watch event gives it. Returns a finding that is news.
@@ -186,7 +190,7 @@ impl Detector {
 
     pub(crate) fn record(&mut self, write: Write) -> Option<Finding> {
         let (at, object) = (write.at, write.object.as_ref().unwrap_or(&Value::Null));
-        if is_restless_kind(write.id.api_version(), write.id.kind())
+        if !Self::follows(write.id.api_version(), write.id.kind())
             || exempt::follows_workload(&write.id, object)
         {
             return None;

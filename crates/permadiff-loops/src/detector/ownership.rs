@@ -6,6 +6,9 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use crate::contrast::{Delta, Nature};
 
+/// Go sends these even when they are empty. Whoever did so owns them, but nothing in them.
+const SENT_EMPTY: &[&str] = &["resources", "securityContext"];
+
 /// An object's managedFields, without the entries for its status.
 #[derive(Default)]
 pub(super) struct Ownership {
@@ -121,10 +124,15 @@ fn keyed_items(fields: &Value) -> impl Iterator<Item = (Map<String, Value>, &Val
 
 /// The part of a field set at `path`. A leaf owns everything under it.
 fn descend<'a>(mut fields: &'a Value, path: &Path) -> Option<&'a Value> {
+    let mut parent = "";
     for segment in path.segments() {
         fields = match segment {
+            Segment::Field(_) if is_leaf(fields) && SENT_EMPTY.contains(&parent) => return None,
             _ if is_leaf(fields) => break,
-            Segment::Field(name) => fields.get(format!("f:{name}"))?,
+            Segment::Field(name) => {
+                parent = name;
+                fields.get(format!("f:{name}"))?
+            }
             Segment::Item(wanted) => {
                 let matches = |keys: &Map<String, Value>| {
                     wanted.iter().all(|(key, wanted)| match keys.get(key) {
@@ -154,7 +162,11 @@ fn keep_owned(value: &Value, sets: &[&Value]) -> Option<Value> {
             .filter_map(|(name, field)| {
                 let below: Vec<_> =
                     sets.iter().filter_map(|set| set.get(format!("f:{name}"))).collect();
-                Some((name.clone(), keep_owned(field, &below)?))
+                let was_empty = SENT_EMPTY.contains(&name.as_str())
+                    && field.is_object()
+                    && below.iter().all(|set| is_leaf(set));
+                let owned = keep_owned(field, &below)?;
+                Some((name.clone(), if was_empty { Map::new().into() } else { owned }))
             })
             .collect(),
         Value::Array(items) if items.iter().all(Value::is_object) => {

@@ -12,9 +12,14 @@ use crate::paths::text;
 
 const REMEMBERED_PODS: usize = 64;
 
+/// Where a DaemonSet's controller names the node that a pod is for.
+const TARGET_NODE: &str = "/spec/affinity/nodeAffinity/requiredDuringSchedulingIgnoredDuringExecution\
+                           /nodeSelectorTerms/0/matchFields/0/values/0";
+
 /// What matters about a pod. Nothing else of it is kept.
 pub(super) struct Pod {
     pub workload: ObjectId,
+    /// Its name or, for a DaemonSet's, its node's: what its replacement will have too.
     name: u64,
     uid: Option<u64>,
     revision: Option<u64>,
@@ -27,19 +32,25 @@ impl Pod {
     pub(super) fn of(id: &ObjectId, pod: &Value) -> Option<Self> {
         let label = |key: &str| pod["metadata"]["labels"][key].as_str();
         let (kind, name) = match controller(pod) {
-            Some(("ReplicaSet", name)) => ("Deployment", name.rsplit_once('-')?.0),
+            Some(("ReplicaSet", name)) => {
+                ("Deployment", name.strip_suffix(label("pod-template-hash")?)?.strip_suffix('-')?)
+            }
             Some((kind @ ("StatefulSet" | "DaemonSet"), name)) => (kind, name),
-            Some(_) => return None,
-            None => (
+            None if pod.is_null() || label("statefulset.kubernetes.io/pod-name").is_some() => (
                 "StatefulSet",
-                id.name().rsplit_once('-').filter(|(_, n)| n.parse::<u32>().is_ok())?.0,
+                id.name()
+                    .rsplit_once('-')
+                    .filter(|(_, n)| n.parse::<u16>().is_ok_and(|n| n < 1000))?
+                    .0,
             ),
+            _ => return None,
         };
+        let place = if kind == "DaemonSet" { text(pod, TARGET_NODE)? } else { id.name() };
         let mut conditions = pod["status"]["conditions"].as_array().into_iter().flatten();
         let hash = |text: &str| xxh3_64(text.as_bytes());
         Some(Self {
             workload: ObjectId::new("apps/v1", kind, id.namespace(), name),
-            name: hash(id.name()),
+            name: hash(place),
             uid: text(pod, "/metadata/uid").map(hash),
             revision: label("pod-template-hash").or(label("controller-revision-hash")).map(hash),
             disrupted: matches!(text(pod, "/status/phase"), Some("Failed" | "Succeeded"))
@@ -64,7 +75,7 @@ pub(super) struct Turnover {
     /// Deletions that a scale-down still accounts for.
     expected: u64,
     newest_revision: Option<u64>,
-    /// The names that were replaced in the round under way.
+    /// The first replacements of the round under way.
     round: Vec<u64>,
 }
 
@@ -94,9 +105,7 @@ impl Turnover {
         }
         let outdated =
             pod.revision.zip(self.newest_revision).is_some_and(|(own, newest)| own != newest);
-        // A DaemonSet's pods come and go with the nodes.
-        let routine = deleter.map_or(pod.workload.kind() == "DaemonSet", Writer::is_control_plane);
-        if !outdated && !routine {
+        if !outdated && !deleter.is_some_and(Writer::is_control_plane) {
             self.unexplained.truncate(REMEMBERED_PODS - 1);
             let deleter = deleter.cloned();
             self.unexplained.push_front(Deletion {
@@ -112,21 +121,20 @@ impl Turnover {
     pub(super) fn created(&mut self, pod: &Pod) -> Option<Deletion> {
         self.newest_revision = pod.revision;
         self.unexplained.retain(|gone| gone.revision.zip(pod.revision).is_none_or(|(a, b)| a == b));
-        let keeps_name = pod.workload.kind() == "StatefulSet";
+        let keeps_name = pod.workload.kind() != "Deployment";
         let index =
             self.unexplained.iter().position(|gone| !keeps_name || gone.name == pod.name)?;
         self.unexplained.remove(index)
     }
 
-    /// Whether this replacement begins a new round: the last one has been through every replica,
-    /// or has already had this pod.
-    pub(super) fn begins_round(&mut self, pod: &Pod, replicas: u64) -> bool {
-        if self.round.len() as u64 >= replicas.min(REMEMBERED_PODS as u64)
-            || self.round.contains(&pod.name)
-        {
+    /// Whether this replacement begins a new round: the pod that went was itself a replacement.
+    pub(super) fn begins_round(&mut self, gone: &Deletion, pod: &Pod) -> bool {
+        if self.round.contains(&gone.name) {
             self.round.clear();
         }
-        self.round.push(pod.name);
+        if self.round.len() < REMEMBERED_PODS {
+            self.round.push(pod.name);
+        }
         self.round.len() == 1
     }
 }

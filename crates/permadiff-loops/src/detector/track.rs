@@ -11,7 +11,8 @@ use super::snapshot::digest;
 use super::tally::{Step, Tally};
 use super::write::Writer;
 use crate::contrast::{Delta, Nature};
-use crate::finding::{Cause, Difference, clip};
+use crate::finding::{Cause, Difference};
+use crate::shown::showable;
 
 const REMEMBERED_VALUES: usize = 16;
 const SHOWN_VALUES: usize = 3;
@@ -31,6 +32,8 @@ pub(super) struct Edit {
     pub only_admission: bool,
     /// This is a new timestamp or random value, and the write made no other kind of change.
     pub only_volatile: bool,
+    /// The write also changes an image, as a release does.
+    pub in_release: bool,
 }
 
 pub(super) struct Track {
@@ -40,7 +43,10 @@ pub(super) struct Track {
     seen: VecDeque<u64>,
     shown: Vec<Value>,
     previous: Option<Previous>,
+    /// Since the last new value. Two releases that were each rolled back make no loop.
     returns: u32,
+    /// New values that came with no release.
+    novelties: u32,
     undos: u32,
     admitted: u32,
     volatile: u32,
@@ -59,9 +65,10 @@ impl Track {
             nature: delta.nature,
             tally: Tally::new(step.at),
             seen: VecDeque::from([digest(delta.old.as_ref())]),
-            shown: vec![clip(delta.old.clone().unwrap_or_default())],
+            shown: vec![showable(delta.old.clone().unwrap_or_default())],
             previous: None,
             returns: 0,
+            novelties: 0,
             undos: 0,
             admitted: 0,
             volatile: 0,
@@ -74,12 +81,15 @@ impl Track {
         if self.seen.contains(&value) {
             self.returns = self.returns.saturating_add(1);
         } else {
+            self.returns = 0;
+            self.novelties = self.novelties.saturating_add((!edit.in_release).into());
+            self.volatile = self.volatile.saturating_add(edit.only_volatile.into());
             self.seen.truncate(REMEMBERED_VALUES - 1);
             self.seen.push_front(value);
             if self.shown.len() == SHOWN_VALUES {
                 self.shown.remove(0);
             }
-            self.shown.push(clip(edit.delta.new.unwrap_or_default()));
+            self.shown.push(showable(edit.delta.new.unwrap_or_default()));
         }
         let undoes_another = self.previous.as_ref().is_some_and(|previous| {
             previous.replaced == value
@@ -91,7 +101,6 @@ impl Track {
         });
         self.undos = self.undos.saturating_add(undoes_another.into());
         self.admitted = self.admitted.saturating_add(edit.only_admission.into());
-        self.volatile = self.volatile.saturating_add(edit.only_volatile.into());
         let replaced = digest(edit.delta.old.as_ref());
         self.previous = Some(Previous { replaced, writer: edit.writer, by_guest: edit.by_guest });
     }
@@ -113,12 +122,21 @@ impl Track {
         }
         let restless =
             !by_hand && self.tally.period().is_some_and(|period| period <= RESTLESS_PERIOD);
-        let changes = if restless { self.tally.count } else { 0 };
+        let changes = if restless { self.novelties } else { 0 };
         reached(Cause::Fight, self.undos, needed)
             .or_else(|| reached(Cause::Admission, after_first(self.admitted), threshold))
             .or_else(|| reached(Cause::Churn, after_first(self.volatile), threshold))
             .or_else(|| reached(Cause::Unknown, self.returns, needed))
             .or_else(|| reached(Cause::Unknown, changes, threshold.saturating_mul(RESTLESS_FACTOR)))
+    }
+
+    /// What is known of a loop whose cause is not.
+    pub(super) fn pattern(&self) -> &'static str {
+        if self.returns > 0 {
+            "The field goes back to values that it had, and no second writer shows."
+        } else {
+            "The field takes a new value at each write, and none looks like a timestamp or a random value."
+        }
     }
 
     pub(super) fn difference(&self) -> Difference {

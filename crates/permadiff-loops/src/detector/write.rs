@@ -32,6 +32,8 @@ pub(crate) struct Request {
     pub writer: Writer,
     /// The whole object of a create or update, with defaults but before admission.
     pub sent: Option<Value>,
+    /// The body of a patch: a partial object, or a list of JSON patch operations.
+    pub patch: Option<Value>,
     /// The resourceVersion that an update was based on.
     pub based_on: Option<String>,
     /// The webhooks that changed the request.

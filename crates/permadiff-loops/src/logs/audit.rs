@@ -9,7 +9,7 @@ use serde_json::value::RawValue;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::time;
-use crate::detector::{Detector, Request, Verb, Write, Writer, is_restless_kind};
+use crate::detector::{Detector, Request, Verb, Write, Writer};
 use crate::finding::ObjectId;
 use crate::paths::text;
 
@@ -222,7 +222,7 @@ impl AuditLog {
         let (Some(verb), Some(target)) = (event.effect(), &event.object_ref) else { return };
         let is_duplicate =
             |ids: &mut HashSet<u64>| !event.audit_id.is_empty() && !ids.insert(event.id());
-        if is_restless_kind(&target.group_version(), &target.likely_kind())
+        if !Detector::follows(&target.group_version(), &target.likely_kind())
             || is_duplicate(&mut self.queued_ids)
         {
             return;
@@ -292,8 +292,13 @@ impl AuditLog {
             object["kind"] = id.kind().into();
             object["metadata"]["name"] = id.name().into();
         }
+        // Only digests of a Secret's values are kept, so there is nothing to hold its patch against.
+        let is_patch = event.verb == "patch" && verb == Verb::Update && !id.is_secret();
+        let patch = event.request_object.as_deref().filter(|_| is_patch);
+        let patch = patch.and_then(|patch| patch.get().parse().ok());
         let (webhooks, mutations) = event.mutations();
-        let request = Request { writer: event.writer(), sent, based_on, webhooks, mutations };
+        let request =
+            Request { writer: event.writer(), sent, patch, based_on, webhooks, mutations };
         Some(Write { at, id, verb, object: stored, request: Some(request) })
     }
 }

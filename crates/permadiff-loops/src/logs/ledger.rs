@@ -7,8 +7,9 @@ use permadiff::Path;
 
 use super::mismatch::{Mark, Mismatch, Reading};
 use crate::advice::Operator;
-use crate::finding::{Cause, Difference, Finding, ObjectId, clip, mean_period};
+use crate::finding::{Cause, Difference, Finding, ObjectId, mean_period};
 use crate::paths;
+use crate::shown::showable;
 use crate::volatile::is_volatile;
 
 const MAX_OBJECTS: usize = 10_000;
@@ -126,8 +127,11 @@ impl Ledger {
 
 impl Account {
     fn add(&mut self, mismatch: Mismatch, is_new: bool) {
-        let mismatch =
-            Mismatch { live: clip(mismatch.live), desired: clip(mismatch.desired), ..mismatch };
+        let mismatch = Mismatch {
+            live: showable(mismatch.live),
+            desired: showable(mismatch.desired),
+            ..mismatch
+        };
         let room = self.fields.len() < MAX_FIELDS;
         match self.fields.iter_mut().find(|field| field.latest.path == mismatch.path) {
             Some(field) => field.add(mismatch, is_new),

@@ -178,7 +178,7 @@ fn look_inside(contrast: &Contrast, id: &ObjectId, mismatch: Mismatch) -> Vec<Mi
     if mismatch.live == mismatch.desired {
         return vec![Mismatch { reading: Reading::Invisible, ..mismatch }];
     }
-    let plain = mismatch.live.as_str().map_or_else(|| mismatch.live.to_string(), str::to_owned);
+    let plain = paths::plain(&mismatch.live);
     if mismatch.desired.is_null() && is_filled_in(paths::last_field(&mismatch.path), &plain) {
         return vec![Mismatch { reading: Reading::Defaulted, ..mismatch }];
     }

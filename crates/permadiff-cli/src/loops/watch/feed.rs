@@ -11,8 +11,9 @@ const PAGE_SIZE: u32 = 200;
 
 const FIRST_RETRY: Duration = Duration::from_millis(500);
 const LONGEST_RETRY: Duration = Duration::from_secs(10);
-/// Rights are granted by people, who take their time.
-const REFUSED_RETRY: Duration = Duration::from_secs(60);
+/// Rights are granted by people, who take their time. But a server that has only just started
+/// refuses too, so even these pauses begin short.
+const LONGEST_REFUSED_RETRY: Duration = Duration::from_secs(60);
 
 pub(super) enum Message {
     /// From the watch on the kind with this index.
@@ -99,10 +100,12 @@ pub(super) fn watch(
                 }
                 Err(None) => events = start(FIRST_RETRY),
                 Err(Some(failure)) => {
-                    let events = start(if failure.refused { REFUSED_RETRY } else { pause });
+                    let longest =
+                        if failure.refused { LONGEST_REFUSED_RETRY } else { LONGEST_RETRY };
+                    let pause = pause.min(longest);
                     return Some((
                         Message::Failed(index, failure),
-                        (events, (pause * 2).min(LONGEST_RETRY), start),
+                        (start(pause), pause * 2, start),
                     ));
                 }
             }

@@ -20,6 +20,7 @@ use self::session::Session;
 use super::output::status;
 use super::{LoopArgs, exit_code, parse_duration};
 use crate::cluster::{self, ClusterArgs};
+use crate::print;
 
 /// A kind whose first list takes longer than this does not hold up the start.
 const LONGEST_START: Duration = Duration::from_secs(120);
@@ -78,6 +79,15 @@ async fn run(args: WatchArgs, detector: Detector) -> Result<ExitCode> {
     let namespace = (!args.all_namespaces).then(|| client.default_namespace());
     let kinds = kinds::resolve(&client, &args.kind).await?;
 
+    for kind in kinds.iter().map(|kind| &kind.resource) {
+        if !Detector::follows(&kind.api_version, &kind.kind) {
+            print::warning(format!(
+                "{} change all the time by design, so no loop is reported in them",
+                kind.plural
+            ));
+        }
+    }
+
     let mut scope =
         namespace.map_or("in all namespaces".to_owned(), |name| format!("in namespace {name}"));
     scope.extend(args.selector.as_ref().map(|selector| format!(" with labels {selector}")));
@@ -98,7 +108,8 @@ async fn run(args: WatchArgs, detector: Detector) -> Result<ExitCode> {
     loop {
         tokio::select! {
             () = &mut interrupted => break,
-            () = &mut timer => if has_begun { break },
+            // However short the run, it lists the suspects.
+            () = &mut timer, if !session.is_seeking_suspects() => if has_begun { break },
             Some(message) = messages.next() => session.handle(message)?,
             _ = ticks.tick() => {
                 session.tidy();

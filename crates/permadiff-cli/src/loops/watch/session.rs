@@ -44,6 +44,8 @@ pub(super) struct Session {
     scope: String,
     /// A run of fixed length prints each finding once, at its end, with its full counts.
     prints_at_end: bool,
+    /// How many lists of revisions are still being read.
+    revision_lists: usize,
     suspects: Vec<Finding>,
     has_found_loop: bool,
     began: Option<Instant>,
@@ -71,6 +73,7 @@ impl Session {
             output,
             scope,
             prints_at_end,
+            revision_lists: 0,
             suspects: Vec::new(),
             has_found_loop: false,
             began: None,
@@ -83,15 +86,23 @@ impl Session {
         self.watches.iter().all(|watch| watch.has_listed || watch.failure.is_some())
     }
 
+    pub(super) fn is_seeking_suspects(&self) -> bool {
+        self.revision_lists > 0
+    }
+
     /// Says that the watch is on. Returns the kinds whose revisions are worth a look.
     pub(super) fn begin(&mut self) -> Result<Vec<Kind>> {
         self.check_sight()?;
         self.began = Some(Instant::now());
         status(format!("Watching {}.", self.extent()));
+        if self.detector.followed() == 0 {
+            print::warning(format!("there is nothing to watch {} yet", self.scope));
+        }
         let working = self.watches.iter().filter(|watch| watch.works());
         let mut kinds: Vec<Kind> = working.filter_map(|watch| watch.kind.revisions()).collect();
         kinds.sort_by_key(Kind::name);
         kinds.dedup();
+        self.revision_lists = kinds.len();
         Ok(kinds)
     }
 
@@ -109,6 +120,7 @@ impl Session {
                 objects.for_each(|object| self.detector.revision(&object, now));
             }
             Message::RevisionsEnded(failure) => {
+                self.revision_lists -= 1;
                 failure.iter().for_each(|failure| {
                     print::warning(format!(
                         "cannot look for suspects in old revisions: {}",

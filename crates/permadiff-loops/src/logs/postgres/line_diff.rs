@@ -9,6 +9,7 @@ use serde_json::Value;
 use crate::logs::ledger::overlap;
 use crate::logs::mismatch::{Mismatch, Reading, is_filled_in};
 use crate::paths;
+use crate::shown::{WITHHELD, names_credential};
 
 const CONTAINERS: &str = "spec.template.spec.containers";
 
@@ -290,8 +291,20 @@ fn surplus<'a>(these: &[&'a Line], those: &[&Line]) -> Vec<&'a Line> {
 
 /// The lines as one short text, each said once.
 fn fragment(lines: &[&Line]) -> Value {
-    let mut texts: Vec<&str> = Vec::new();
-    for text in lines.iter().map(|line| line.text.trim_end_matches([' ', '{', '['])) {
+    let mut texts: Vec<String> = Vec::new();
+    let mut name = None;
+    for line in lines {
+        let text = match line.member() {
+            // An environment variable whose name is not in the diff may be a password too.
+            Some(("value", _)) if name.take().is_none_or(names_credential) => {
+                format!("value: {WITHHELD}")
+            }
+            member => {
+                name =
+                    member.filter(|(key, _)| matches!(*key, "name" | "key")).map(|m| m.1).or(name);
+                line.text.trim_end_matches([' ', '{', '[']).to_owned()
+            }
+        };
         if !texts.contains(&text) {
             texts.push(text);
         }
