@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use crate::finding::{Cause, Difference, Finding};
 use crate::paths::{self, passes_through};
+use crate::shown::WITHHELD;
 
 /// An operator whose settings the advice can name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,7 +40,7 @@ pub(crate) fn stopgaps(finding: &Finding) -> Vec<String> {
     for stopgap in
         fold_resources(&finding.differences).iter().filter_map(|field| stopgap(finding, field))
     {
-        if !stopgaps.contains(&stopgap) {
+        if !stopgaps.contains(&stopgap) && !stopgap.contains(WITHHELD) {
             stopgaps.push(stopgap);
         }
     }
@@ -115,6 +116,16 @@ pub(crate) fn fix(cause: Cause) -> &'static str {
 fn stopgap(finding: &Finding, field: &Difference) -> Option<String> {
     match field.cause.unwrap_or(finding.cause) {
         Cause::Reorder => Some(fix_the_order(finding, field)),
+        Cause::Respell
+            if finding.operator == Some(Operator::Postgres)
+                && paths::last_field(field.path()) == "securityContext" =>
+        {
+            Some(
+                "On v1.6.1, upgrade, or put a capability in `additional_pod_capabilities`: that \
+                 release sends an empty list of them, which is stored as none."
+                    .to_owned(),
+            )
+        }
         Cause::Respell => Some(use_one_spelling(field)),
         Cause::Fight => Some(leave_to_one_writer(finding, field)),
         Cause::Churn => Some(format!(
@@ -211,6 +222,15 @@ fn copy_live_value(finding: &Finding, field: &Difference) -> Option<String> {
     let path = field.path();
     if let Some(stopgap) = ignore_annotation(finding, field) {
         return Some(stopgap);
+    }
+    if finding.operator == Some(Operator::Postgres)
+        && (finding.cause, paths::last_field(path)) == (Cause::Recreate, "image")
+    {
+        return Some(
+            "Set `docker_image` to the image that the pods really run, or turn on \
+             `enable_lazy_spilo_upgrade`."
+                .to_owned(),
+        );
     }
     if finding.operator == Some(Operator::Postgres) && passes_through(path, "securityContext") {
         return Some(

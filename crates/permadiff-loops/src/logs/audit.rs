@@ -227,7 +227,10 @@ impl AuditLog {
         {
             return;
         }
-        let stamp = event.stage_timestamp.as_ref().or(event.request_received_timestamp.as_ref());
+        let (began, ended) =
+            (event.request_received_timestamp.as_ref(), event.stage_timestamp.as_ref());
+        // A controller can replace what was deleted before the delete has been answered.
+        let stamp = if verb == Verb::Delete { began.or(ended) } else { ended.or(began) };
         self.clock = stamp.and_then(|stamp| time::parse(stamp)).unwrap_or(self.clock);
         self.queued_bytes += event.size();
         self.queue.insert((self.clock, self.events), (verb, event));

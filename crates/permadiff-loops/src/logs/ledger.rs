@@ -223,7 +223,7 @@ impl Account {
             Reading::Reordered => Cause::Reorder,
             Reading::Respelled | Reading::Invisible => Cause::Respell,
             Reading::Marked(mark) => mark.cause,
-            Reading::Defaulted if self.replaced => Cause::Recreate,
+            Reading::Defaulted if self.replaced || self.rolls > 0 => Cause::Recreate,
             Reading::Defaulted => Cause::NoOp,
             Reading::Changed if field.fresh_stamps > 0 => Cause::Churn,
             _ if on_autopilot
@@ -239,7 +239,7 @@ impl Account {
     fn evidence(&self) -> Vec<String> {
         let shown = |mark: &Mark| {
             format!(
-                "The live object bears the marks of {}, which the operator did not ask for.",
+                "The live object holds something that {} is known to add, and that the operator did not ask for.",
                 mark.source
             )
         };

@@ -20,6 +20,7 @@ const MARKS: &[Mark] = &[
     Mark { text: "kubernetes.io/arch", source: "GKE Autopilot", cause: Cause::Admission },
     Mark { text: "ephemeral-storage", source: "GKE Autopilot", cause: Cause::Admission },
     Mark { text: "policies.kyverno.io/", source: "Kyverno", cause: Cause::Admission },
+    Mark { text: "kubectl.kubernetes.io/restartedAt", source: "kubectl", cause: Cause::Fight },
     Mark { text: "cattle.io/", source: "Rancher", cause: Cause::Fight },
     Mark {
         text: "cloud.google.com/neg-status",

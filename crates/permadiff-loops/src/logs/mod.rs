@@ -10,12 +10,12 @@ mod go;
 mod ledger;
 mod members;
 mod mismatch;
+mod pasted;
 mod postgres;
 mod solr;
 mod split;
 mod time;
 
-use std::borrow::Cow;
 use std::io::{self, BufRead, Read};
 
 use serde_json::Value;
@@ -158,6 +158,11 @@ impl LogReader {
                 None => findings.push(logged),
             }
         }
+        for idle in self.postgres.idle_rolls() {
+            if findings.iter().all(|finding| finding.object != idle.object) {
+                findings.push(idle);
+            }
+        }
         findings.sort_by(|a, b| a.object.cmp(&b.object));
         Explanation { findings, sources, warnings }
     }
@@ -190,7 +195,7 @@ impl LogReader {
     }
 
     fn unwrap(&mut self, record: &str, depth: usize) {
-        let record = &*unquote_csv(record);
+        let record = &*pasted::without_csv_quotes(record);
         let json = members::embedded(record);
         if let Some(event) = json.and_then(audit_event) {
             return self.audit.add(event, &mut self.detector);
@@ -220,10 +225,13 @@ impl LogReader {
     }
 
     fn line(&mut self, line: &str) {
-        let line = without_colours(line);
+        let line = pasted::without_colours(line);
+        let line = pasted::with_straight_quotes(&line);
         let contrast = self.detector.contrast();
         if !self.solr.line(&line, contrast, &mut self.ledger) {
-            self.postgres.line(&line, contrast, &mut self.ledger);
+            for record in pasted::records(&line) {
+                self.postgres.line(record, contrast, &mut self.ledger);
+            }
         }
     }
 
@@ -272,24 +280,4 @@ impl LogReader {
 fn audit_event(json: &str) -> Option<Event> {
     let mut events = serde_json::Deserializer::from_str(json).into_iter::<Event>();
     events.next()?.ok().filter(Event::is_genuine).or_else(|| gke::event(json))
-}
-
-/// A CSV export doubles the quotes of the JSON in its cell.
-fn unquote_csv(record: &str) -> Cow<'_, str> {
-    match record.find('{') {
-        Some(start) if record[..start].ends_with('"') && record[start..].starts_with("{\"\"") => {
-            record.replace("\"\"", "\"").into()
-        }
-        _ => record.into(),
-    }
-}
-
-/// Tools such as stern colour the lines that they copy.
-fn without_colours(line: &str) -> Cow<'_, str> {
-    let Some((first, rest)) = line.split_once("\x1b[") else { return line.into() };
-    let pieces = rest.split("\x1b[").map(|piece| {
-        let after_codes = piece.trim_start_matches(|c: char| c.is_ascii_digit() || c == ';');
-        after_codes.strip_prefix('m').unwrap_or(piece)
-    });
-    std::iter::once(first).chain(pieces).collect::<String>().into()
 }

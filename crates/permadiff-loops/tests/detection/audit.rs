@@ -214,3 +214,46 @@ fn no_value_of_a_secret_is_shown() {
         assert!(!format!("{finding:?} {}", json!(finding)).contains("SUNRISE"));
     }
 }
+
+#[test]
+fn a_patch_shows_what_was_sent() {
+    let memory = |amount: &str| {
+        workload("StatefulSet", json!({"resources": {"limits": {"memory": amount}}}))
+    };
+    let pointer = "/spec/template/spec/containers/0/resources/limits/memory";
+    let path = "spec.template.spec.containers[name=app].resources.limits.memory";
+    for (amount, expected) in [
+        ("0.5Gi", format!("respell: {path}")),
+        ("100Mi", format!("admission: {path}")),
+        ("512Mi", "no-op: ".to_owned()),
+    ] {
+        let operations = json!([{"op": "replace", "path": pointer, "value": amount}]);
+        for patch in [memory(amount), json!({"spec": memory(amount)["spec"]}), operations] {
+            let log = edited((0..4).map(|at| update(at, memory("512Mi"), 7)).collect(), |event| {
+                (event["verb"], event["requestObject"]) = (json!("patch"), patch.clone());
+            });
+            assert_eq!(gist(&only(explain(log))), expected, "{patch}");
+        }
+    }
+}
+
+#[test]
+fn restarting_each_pod_once_is_no_loop_though_the_log_never_shows_their_workload() {
+    let restarts = |rounds: usize| {
+        lines((0..6 * rounds).map(|at| {
+            json!({
+                "verb": if at % 2 == 0 { "delete" } else { "create" }, "userAgent": "operator",
+                "objectRef": {"apiVersion": "v1", "resource": "pods", "namespace": "shop", "name": format!("db-{}", at / 2 % 3)},
+                // Each delete is answered only after the pod is back.
+                "requestReceivedTimestamp": minute(2 * at).to_string(),
+                "stageTimestamp": minute(2 * at + if at % 2 == 0 { 3 } else { 0 }).to_string(),
+            })
+        }))
+    };
+    assert_quiet(explain(restarts(1)));
+    let finding = only(explain(restarts(2)));
+    assert_eq!(
+        (finding.cause(), finding.cycles(), finding.pods_deleted()),
+        (Cause::Recreate, 2, 6)
+    );
+}

@@ -243,3 +243,47 @@ fn a_password_in_plain_env_is_withheld() {
     let finding = only(watch(flip(with("hunter2"), with("letmein"))));
     assert!(finding.differences()[0].values().is_empty());
 }
+
+#[test]
+fn so_are_credentials_inside_a_larger_value() {
+    let inside = json!({
+        "env": [{"name": "API_TOKEN", "value": "hunter2"}, {"name": "MODE", "value": "fast"}],
+        "auth": {"adminPassword": "hunter2"},
+        "manifest": {"kind": "Secret", "stringData": {"url": "hunter2"}},
+    });
+    let finding =
+        only(watch(flip(widget(json!({"parts": []})), widget(json!({"parts": [inside]})))));
+    let shown = json!(finding).to_string();
+    assert!(shown.contains("fast") && !shown.contains("hunter2"), "{shown}");
+}
+
+#[test]
+fn releases_are_no_loop_however_quick_and_however_many_are_rolled_back() {
+    let release = |tag: i32| workload("Deployment", json!({"image": format!("app:{tag}")}));
+    assert_quiet(watch((0..30).map(release)));
+    assert_quiet(watch([1, 2, 1, 3, 1, 4, 1].map(release)));
+    assert_eq!(only(watch([1, 2, 1, 2].map(release))).cause(), Cause::Unknown);
+}
+
+#[test]
+fn a_secret_that_goes_back_to_old_values_is_not_churn() {
+    let secret = |value: &str| json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "s"}, "data": {"key": value}});
+    assert_eq!(gist(&only(watch(flip(secret("YQ=="), secret("Yg=="))))), "unknown: data.key");
+    assert_eq!(gist(&only(watch(["YQ==", "Yg==", "Yw==", "ZA=="].map(secret)))), "churn: data.key");
+}
+
+#[test]
+fn what_admission_puts_in_an_empty_struct_belongs_to_nobody() {
+    let fields = json!({"f:spec": {"f:replicas": {}, "f:template": {"f:spec": {"f:containers": {
+        "k:{\"name\":\"app\"}": {".": {}, "f:name": {}, "f:image": {}, "f:resources": {}},
+    }}}}});
+    let lives = (0..3).map(|life| {
+        let mut set = workload("StatefulSet", json!({"resources": {"limits": {"cpu": "1"}}}));
+        set["metadata"]["uid"] = json!(life.to_string());
+        owned_by(set, "operator", life, fields.clone())
+    });
+    assert_eq!(
+        gist(&only(watch(lives))),
+        "admission: spec.template.spec.containers[name=app].resources.limits.cpu"
+    );
+}

@@ -104,3 +104,25 @@ fn evictions_are_quiet() {
     }
     assert_quiet(set.detector.findings());
 }
+
+#[test]
+fn a_daemon_sets_pods_loop_only_when_they_come_back_to_the_same_node() {
+    for (nodes, loops) in [(["a", "a", "a"], 1), (["a", "b", "c"], 0)] {
+        let mut detector = Detector::new();
+        detector.stored(workload("DaemonSet", json!({})), time(0));
+        for (life, node) in nodes.into_iter().enumerate() {
+            let terms = json!({"nodeSelectorTerms": [{"matchFields": [{"values": [node]}]}]});
+            let pod = json!({
+                "apiVersion": "v1", "kind": "Pod",
+                "metadata": {
+                    "name": format!("db-{life}"), "namespace": "shop", "uid": life.to_string(),
+                    "ownerReferences": [{"kind": "DaemonSet", "name": "db", "controller": true}],
+                },
+                "spec": {"affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": terms}}},
+            });
+            detector.stored(pod.clone(), time(life));
+            detector.deleted(pod, time(life));
+        }
+        assert_eq!(detector.findings().len(), loops, "{nodes:?}");
+    }
+}

@@ -78,6 +78,9 @@ fn however_it_is_pasted() {
                 each(&|line| format!("[pod/operator-1/operator] 2026-01-01T00:00:00.1Z {line}")),
             ),
             ("quoted, with CRLF", each(&|line| format!("> {line}\r"))),
+            ("from HTML", each(&|line| line.replace('"', "&quot;").replace('\'', "&#39;"))),
+            ("curled", each(&|line| line.replace('"', "”").replace('\'', "’"))),
+            ("line ends lost", original.replace('\n', " ")),
             ("k9s", each(&|line| format!("│ {line}   │"))),
             (
                 "Docker",
@@ -208,6 +211,14 @@ fn the_diff_gives_the_cause_of_what_is_blamed() {
             container("security context"),
             format!("respell: {postgres}.securityContext"),
         ),
+        ("", container("environment"), format!("unknown: {postgres}.env")),
+        (
+            "-      },\n-      annotations: {\n-        kubectl.kubernetes.io/restartedAt: 2026-01-01T00:00:00Z",
+            "new statefulset's pod template metadata annotations does not match the current one"
+                .to_owned(),
+            "fight: spec.template.metadata.annotations[\"kubectl.kubernetes.io/restartedAt\"]"
+                .to_owned(),
+        ),
         ("", container("security context"), format!("respell: {postgres}.securityContext")),
         (
             "-              port: 8008,\n-              scheme: HTTP\n+              port: 8008\n-            successThreshold: 1,",
@@ -331,5 +342,69 @@ fn ordinary_changes_are_no_loop() {
     assert!(
         only(explain(comparison(0, "-          image: pg:16,\n+          image: pg:17,", upgrade)))
             .is_suspect()
+    );
+}
+
+const ROLL: &str = "performing rolling update\npod \"shop/db-0\" has been recreated";
+
+#[test]
+fn a_default_that_restarts_pods_is_no_no_op() {
+    let messages = format!(
+        "{OUTDATED}\n-              protocol: TCP\n{NOISE}\n\
+         reason: new statefulset containers's metrics (index 1) ports do not match the current one\n\
+         updating statefulset\n{ROLL}"
+    );
+    let finding = only(explain(log(0, &messages)));
+    assert_eq!(gist(&finding), format!("recreate: {POD}.containers[name=metrics].ports"));
+    assert!(finding.stopgaps()[0].contains("`protocol: TCP`"));
+}
+
+#[test]
+fn pods_restarted_with_no_difference_logged() {
+    let flagged =
+        "mark rolling update annotation for db-0: reason pod not yet restarted due to lazy update";
+    let rolled = |at| sync(at, &log(at, &format!("{flagged}\n{ROLL}")));
+    let finding = only(explain(rolled(0) + &rolled(30)));
+    assert_eq!(gist(&finding), format!("recreate: {POD}.containers[name=postgres].image"));
+    assert_eq!((finding.is_suspect(), finding.rolls(), finding.pods_deleted()), (false, 2, 2));
+    assert!(finding.stopgaps()[0].contains("`docker_image`"));
+
+    assert!(only(explain(rolled(0))).is_suspect());
+    assert_quiet(explain(rolled(0) + &sync(30, "") + &rolled(60) + &sync(90, "")));
+}
+
+#[test]
+fn the_operators_own_rolling_flag_counts_only_when_blamed() {
+    let flag = "zalando-postgres-operator-rolling-update-required";
+    let diff = format!(
+        "{OUTDATED}\n{NOISE}\nmetadata.annotation are different\n-  {flag}: false\n+  {flag}: true"
+    );
+    assert_eq!(gist(&only(explain(log(0, &diff)))), "unknown: ");
+    let blamed = diff + "\nreason: new statefulset's annotations do not match the current one";
+    assert_eq!(
+        gist(&only(explain(log(0, &blamed)))),
+        format!("unknown: metadata.annotations.{flag}")
+    );
+}
+
+#[test]
+fn a_change_to_the_manifest_is_known_by_its_wording() {
+    let messages = "statefulset shop/db has been changed\n-              cpu: 1,\n+              cpu: 2,\n\
+                    reason: new statefulset containers's postgres (index 0) resources do not match the current ones";
+    assert_quiet(explain(log(0, messages)));
+}
+
+#[test]
+fn a_variable_that_may_be_a_password_is_withheld() {
+    let reason = "new statefulset containers's postgres (index 0) environment does not match the current one";
+    let shown = |diff| json!(only(explain(comparison(0, diff, reason)))).to_string();
+    assert!(
+        !shown("-              value: hunter2\n+              value: hunter3").contains("hunter")
+    );
+    assert!(
+        !shown("-              name: S3_TOKEN,\n-              value: a hunter").contains("hunter")
+    );
+    assert!(
+        shown("-              name: BUCKET,\n-              value: backups").contains("backups")
     );
 }

@@ -15,6 +15,12 @@ use crate::paths;
 
 const MAX_LINES: usize = 2000;
 
+/// Up to v1.6.1, the operator's own note on a StatefulSet that it is about to roll.
+const ROLLING_FLAG: &str = "zalando-postgres-operator-rolling-update-required";
+
+/// Fields that hold a quantity or an empty value, which Go can tell apart and JSON cannot.
+const MAY_PRINT_ALIKE: &[&str] = &["resources", "securityContext", "affinity"];
+
 pub(super) struct Episode {
     pub sync: Sync,
     pub blames: Vec<Blame>,
@@ -84,6 +90,10 @@ impl Episode {
             &self.annotation_lines,
         ));
 
+        shown.retain(|Mismatch { path, .. }| {
+            paths::last_field(path) != ROLLING_FLAG || blamed.iter().any(|b| overlap(b, path))
+        });
+
         let stands_out = |m: &&Mismatch| {
             !matches!(m.reading, Reading::Defaulted | Reading::Invisible | Reading::Respelled)
         };
@@ -110,7 +120,7 @@ impl Episode {
             if found.is_empty() {
                 let hidden = only_noise
                     && blame.mismatch.reading == Reading::Unseen
-                    && paths::is_in_pod_template(&blame.mismatch.path);
+                    && MAY_PRINT_ALIKE.contains(&paths::last_field(&blame.mismatch.path));
                 found.push(Mismatch {
                     reading: if hidden { Reading::Invisible } else { blame.mismatch.reading },
                     ..blame.mismatch.clone()

@@ -149,8 +149,13 @@ pub(super) fn spec(lines: &[Line], blamed: &[&Path]) -> Vec<Mismatch> {
     let has_depth = lines.iter().any(|line| line.depth > 0);
     let mut sorted: Vec<Vec<&Line>> = vec![Vec::new(); parts.len()];
     let mut opened: Option<(&Line, usize)> = None;
+    let mut deepest_next = 0;
     for line in without_comma_changes(lines) {
-        opened = opened.filter(|(opener, _)| opener.live == line.live && opener.depth < line.depth);
+        // The line that closes a block may be on both sides, and so not in the diff.
+        let follows = line.depth <= deepest_next;
+        deepest_next = line.depth + usize::from(line.text.ends_with(['{', '[']));
+        opened = opened
+            .filter(|(opener, _)| follows && opener.live == line.live && opener.depth < line.depth);
         let candidates = candidates(line, has_depth);
         let is_blamed = |part: &&usize| blamed.iter().any(|path| overlap(path, &parts[**part]));
         let own = candidates.iter().find(is_blamed).or(candidates.first()).copied();
@@ -295,8 +300,9 @@ fn fragment(lines: &[&Line]) -> Value {
     let mut name = None;
     for line in lines {
         let text = match line.member() {
-            // An environment variable whose name is not in the diff may be a password too.
-            Some(("value", _)) if name.take().is_none_or(names_credential) => {
+            Some(("value", value))
+                if name.take().map_or(may_be_password(value), names_credential) =>
+            {
                 format!("value: {WITHHELD}")
             }
             member => {
@@ -310,6 +316,11 @@ fn fragment(lines: &[&Line]) -> Value {
         }
     }
     Some(texts.join(", ").replace(":, ", ": ")).filter(|text| !text.is_empty()).into()
+}
+
+/// The diff shows a variable's changed value without its name.
+fn may_be_password(value: &str) -> bool {
+    value.len() >= 6 && !value.starts_with(['{', '/']) && !value.contains(' ')
 }
 
 #[cfg(test)]

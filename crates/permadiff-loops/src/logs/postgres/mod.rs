@@ -4,6 +4,7 @@
 //! debug level, and its reasons. A bug report may hold any part of that.
 
 mod episode;
+mod idle_rolls;
 mod line_diff;
 mod logrus;
 mod reasons;
@@ -14,6 +15,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use self::episode::Episode;
+use self::idle_rolls::IdleRolls;
 use self::line_diff::Line;
 use self::logrus::{Logrus, Record};
 use super::go;
@@ -21,7 +23,7 @@ use super::ledger::{Ledger, Sync};
 use super::mismatch::Mark;
 use crate::advice::Operator;
 use crate::contrast::Contrast;
-use crate::finding::{ObjectId, elapsed};
+use crate::finding::{Finding, ObjectId, elapsed};
 
 const MAX_CLUSTERS: usize = 10_000;
 const MAX_REASONS: usize = 64;
@@ -57,6 +59,12 @@ impl PostgresLog {
     pub(super) fn finish(&mut self, contrast: &Contrast, ledger: &mut Ledger) {
         self.logrus.finish().into_iter().for_each(|record| self.record(record, contrast, ledger));
         self.clusters.values_mut().for_each(|cluster| cluster.close(contrast, ledger));
+    }
+
+    /// The clusters whose pods are restarted with no difference to show for it.
+    pub(super) fn idle_rolls(&self) -> impl Iterator<Item = Finding> {
+        let clusters = self.clusters.values();
+        clusters.filter_map(|cluster| cluster.idle_rolls.finding(cluster.object(STATEFUL_SET, "")))
     }
 
     fn record(&mut self, record: Record, contrast: &Contrast, ledger: &mut Ledger) {
@@ -95,6 +103,7 @@ struct Cluster {
     /// The objects found out of date so far, and whether the sync under way has found each so.
     outdated: BTreeMap<ObjectId, bool>,
     syncing: bool,
+    idle_rolls: IdleRolls,
 }
 
 impl Cluster {
@@ -109,6 +118,7 @@ impl Cluster {
         let (opening, body) = message.split_once('\n').unwrap_or((message, ""));
         if let Some((kind, name)) = announcement(message) {
             self.close(contrast, ledger);
+            self.updating |= message.contains(" has been changed");
             self.episode = Some(Episode::new(
                 Sync::new(self.object(kind, name), Operator::Postgres, at),
                 true,
@@ -137,7 +147,7 @@ impl Cluster {
         } else if opening.starts_with("spec diff between") || opening == "diff" {
             self.episode_for_diff(at, contrast, ledger).add_fields(&["spec"], body);
         } else {
-            self.progress(message, contrast, ledger);
+            self.progress(message, at, contrast, ledger);
             return false;
         }
         true
@@ -197,7 +207,13 @@ impl Cluster {
     }
 
     /// Follows the sync around a comparison: what it leads to, and whether it comes again.
-    fn progress(&mut self, message: &str, contrast: &Contrast, ledger: &mut Ledger) {
+    fn progress(
+        &mut self,
+        message: &str,
+        at: Option<Timestamp>,
+        contrast: &Contrast,
+        ledger: &mut Ledger,
+    ) {
         let sync = self
             .episode
             .as_mut()
@@ -206,9 +222,7 @@ impl Cluster {
         match (message, sync) {
             ("replacing statefulset", Some(sync)) => sync.replaced = true,
             ("performing rolling update", Some(sync)) => sync.rolled = true,
-            (_, Some(sync))
-                if message.starts_with("pod ") && message.ends_with(" has been recreated") =>
-            {
+            (_, Some(sync)) if is_recreated_pod(message) => {
                 (sync.rolled, sync.pods_deleted) = (true, sync.pods_deleted.saturating_add(1));
             }
             (
@@ -223,6 +237,7 @@ impl Cluster {
                 self.outdated.values_mut().for_each(|again| *again = false);
             }
             ("cluster has been synced", _) => {
+                self.idle_rolls.end_sync();
                 self.close(contrast, ledger);
                 if std::mem::take(&mut self.syncing) {
                     self.outdated
@@ -230,6 +245,7 @@ impl Cluster {
                         .for_each(|(id, _)| ledger.settle(&id));
                 }
             }
+            (_, None) if !self.updating => self.idle_rolls.message(message, at),
             _ => {}
         }
     }
@@ -257,6 +273,10 @@ impl Cluster {
             if name.is_empty() { own_name } else { name },
         )
     }
+}
+
+fn is_recreated_pod(message: &str) -> bool {
+    message.starts_with("pod ") && message.ends_with(" has been recreated")
 }
 
 fn is_near(episode: &Episode, at: Option<Timestamp>) -> bool {
