@@ -120,7 +120,7 @@ func TestBadInputIsNamed(t *testing.T) {
 		desired any
 		option  permadiff.Option
 	}{
-		"desired:2":        {desired: "kind: Widget\n\tname: w"},
+		"desired:2":        {desired: "kind: Widget\nname: a: b"},
 		"found 2":          {desired: "kind: A\n---\nkind: B"},
 		"unsupported type": {desired: sized(func() {})},
 		"utf-8":            {desired: []byte{0xff}},
