@@ -2,7 +2,6 @@ package permadiff
 
 import (
 	"context"
-	"errors"
 
 	"github.com/permadiff/permadiff/go/internal/engine"
 )
@@ -49,21 +48,11 @@ func (c *Comparer) callWithPair(ctx context.Context, op string, desired, live an
 	if config.live.given {
 		return nil, inputError("the Live option is for Sync")
 	}
-	args, err := encodeObjects(desired, optional{live, true}, config.previous)
+	objects, err := encodeObjects(desired, optional{live, true}, config.previous)
 	if err != nil {
 		return nil, err
 	}
-	return call(ctx, config.settings, op, args...)
-}
-
-// encodeObjects returns the arguments with which every operation on objects begins.
-func encodeObjects(desired any, live, previous optional) ([][]byte, error) {
-	desiredData, desiredErr := encode("desired", desired)
-	liveData, liveErr := live.encode("live")
-	previousData, previousErr := previous.encode("previous")
-	goType := typeOf(desired, live.object)
-	args := [][]byte{[]byte(goType.apiVersion), []byte(goType.kind), desiredData, liveData, previousData}
-	return args, errors.Join(desiredErr, liveErr, previousErr)
+	return call(ctx, config.settings, op, objects.args()...)
 }
 
 func call(ctx context.Context, settings []engine.Setting, op string, args ...[]byte) ([][]byte, error) {

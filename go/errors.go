@@ -23,10 +23,7 @@ var (
 	ErrConflict           = errors.New("the object kept changing")
 	ErrInvalid            = errors.New("the server found the object invalid")
 	ErrNotFound           = errors.New("the namespace or kind does not exist")
-	ErrThrottled          = errors.New("throttled")
-	ErrUnreachable        = errors.New("the server did not answer")
-	ErrServer             = errors.New("the server failed")
-	ErrWebhookUnavailable = errors.New("a webhook did not answer")
+	ErrUnavailable        = errors.New("the server or a webhook is busy, failing or out of reach")
 	ErrWebhookDenied      = errors.New("a webhook denied the write")
 	ErrTerminating        = errors.New("the object is being deleted")
 	ErrReplacementNeeded  = errors.New("an update cannot make the change")
@@ -41,12 +38,12 @@ var failureKinds = map[string]error{
 	"not-found":           ErrNotFound,
 	"replacement-needed":  ErrReplacementNeeded,
 	"replacement-refused": ErrReplacementRefused,
-	"server":              ErrServer,
+	"server":              ErrUnavailable,
 	"terminating":         ErrTerminating,
-	"throttled":           ErrThrottled,
-	"unreachable":         ErrUnreachable,
+	"throttled":           ErrUnavailable,
+	"unreachable":         ErrUnavailable,
 	"webhook-denied":      ErrWebhookDenied,
-	"webhook-unavailable": ErrWebhookUnavailable,
+	"webhook-unavailable": ErrUnavailable,
 }
 
 // A SyncError says why [Comparer.Sync] gave up, and what to do about it. Its message never

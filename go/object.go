@@ -1,12 +1,35 @@
 package permadiff
 
 import (
+	"bytes"
 	"encoding/json"
+	"errors"
 	"reflect"
 	"regexp"
 )
 
 var null = []byte("null")
+
+// objects holds the encoded objects of one call. One that was not given is empty.
+type objects struct {
+	goType                  typeMeta
+	desired, live, previous []byte
+}
+
+func encodeObjects(desired any, live, previous optional) (objects, error) {
+	desiredData, desiredErr := encode("desired", desired)
+	liveData, liveErr := live.encode("live")
+	previousData, previousErr := previous.encode("previous")
+	encoded := objects{typeOf(desired, live.object), desiredData, liveData, previousData}
+	return encoded, errors.Join(desiredErr, liveErr, previousErr)
+}
+
+// args returns the arguments with which every operation on objects begins.
+func (o objects) args() [][]byte {
+	return [][]byte{[]byte(o.goType.apiVersion), []byte(o.goType.kind), o.desired, o.live, o.previous}
+}
+
+func (o objects) hasLive() bool { return len(o.live) > 0 && !bytes.Equal(o.live, null) }
 
 // encode returns an object as the engine reads it: JSON, or the text that it already is.
 func encode(role string, object any) ([]byte, error) {

@@ -103,7 +103,8 @@ func Previous(object any) Option {
 }
 
 // Live gives one [Comparer.Sync] the live object, typically from a cache, so that a sync with
-// nothing to write makes no request. Nil means that there is none. A stale object costs a retry.
+// nothing to write makes no request. Nil means that there is none. Before any write, Sync
+// reads the object from the server.
 func Live(object any) Option {
 	return func(c *config) { c.live = optional{object, true} }
 }

@@ -100,6 +100,8 @@ type RuleNote struct {
 	Reason string `json:"reason,omitempty"`
 	Source string `json:"source"`
 	Line   int    `json:"line"`
+	// Index counts the rules of the source from 0.
+	Index int `json:"index"`
 }
 
 // String returns one log line, with the verdict and the first few changes.

@@ -28,7 +28,7 @@ func (c *Comparer) Sync(ctx context.Context, client Client, desired any, options
 	case ctx.Err() != nil:
 		return nil, wrap(ctx.Err())
 	}
-	args, err := encodeObjects(desired, config.live, config.previous)
+	objects, err := encodeObjects(desired, config.live, config.previous)
 	if err != nil {
 		return nil, err
 	}
@@ -43,37 +43,53 @@ func (c *Comparer) Sync(ctx context.Context, client Client, desired any, options
 	}
 	defer pool.Return(instance)
 
-	// Booleans and numbers always marshal.
-	syncOptions, _ := json.Marshal(config.sync)
-	opened, err := instance.Call(config.settings, "open", append(args, syncOptions)...)
-	if err != nil {
-		return nil, wrap(err)
+	session := session{instance: instance, client: client, config: config, memories: &c.memories}
+	step, err := session.start(objects)
+	// A Go type or a cache may have added or dropped fields. That is enough to find an object in
+	// sync, but beside a dry run's answer it would look like a changed pod template.
+	if err == nil && string(step[0]) != "done" && objects.hasLive() {
+		objects.live = nil
+		step, err = session.start(objects)
 	}
-	key := config.fieldManager + " " + string(opened[0])
-
-	session := session{instance: instance, client: client, beforeWrite: config.beforeWrite}
-	results, err := session.run(ctx, c.memories.get(key))
+	if err != nil {
+		return nil, err
+	}
+	results, err := session.run(ctx, step)
 	if err != nil {
 		return nil, err
 	}
 	if !config.sync.DryRun {
-		c.memories.set(key, results[0])
+		c.memories.set(session.key, results[0])
 	}
 	return decodeOutcome(results[1:])
 }
 
 // A session does what the engine asks, step by step. Every decision is the engine's.
 type session struct {
-	instance    *engine.Instance
-	client      Client
-	beforeWrite func(context.Context, *Report) error
+	instance *engine.Instance
+	client   Client
+	config   config
+	memories *memories
+	// key finds the object among the memories.
+	key string
 	// cause is the client's error for the last request, if it failed.
 	cause error
 }
 
+// start begins the protocol anew, and returns its first step.
+func (s *session) start(objects objects) ([][]byte, error) {
+	// Booleans and numbers always marshal.
+	options, _ := json.Marshal(s.config.sync)
+	opened, err := s.instance.Call(s.config.settings, "open", append(objects.args(), options)...)
+	if err != nil {
+		return nil, wrap(err)
+	}
+	s.key = s.config.fieldManager + " " + string(opened[0])
+	return s.advance("start", s.memories.get(s.key))
+}
+
 // run returns the results of the last step.
-func (s *session) run(ctx context.Context, memory []byte) ([][]byte, error) {
-	step, err := s.advance("start", memory)
+func (s *session) run(ctx context.Context, step [][]byte) (_ [][]byte, err error) {
 	for err == nil {
 		switch name, results := string(step[0]), step[1:]; {
 		case name == "done":
@@ -119,14 +135,14 @@ func (s *session) send(ctx context.Context, results [][]byte) ([][]byte, error) 
 }
 
 func (s *session) approve(ctx context.Context, results [][]byte) ([][]byte, error) {
-	if s.beforeWrite == nil {
+	if s.config.beforeWrite == nil {
 		return s.advance("proceed")
 	}
 	report, err := decodeReport(results)
 	if err != nil {
 		return nil, err
 	}
-	switch err := s.beforeWrite(ctx, report); {
+	switch err := s.config.beforeWrite(ctx, report); {
 	case err == nil:
 		return s.advance("proceed")
 	case errors.Is(err, ErrSkip):

@@ -85,16 +85,19 @@ func TestBlockedSyncsHoldNoOtherCallUp(t *testing.T) {
 
 func TestFailuresWrapTheirKindAndCause(t *testing.T) {
 	cause := errors.New("the client's own error")
-	for kind, client := range map[error]permadiff.ClientFunc{
-		permadiff.ErrUnreachable: answering(permadiff.Reply{}, cause),
-		permadiff.ErrForbidden:   answering(permadiff.Reply{Status: http.StatusForbidden, Cause: cause}, nil),
-		permadiff.ErrThrottled:   answering(permadiff.Reply{Status: http.StatusTooManyRequests, Cause: cause}, nil),
-		permadiff.ErrServer:      answering(permadiff.Reply{Status: http.StatusBadGateway, Body: []byte("<html>"), Cause: cause}, nil),
+	for _, test := range []struct {
+		kind   error
+		client permadiff.ClientFunc
+	}{
+		{permadiff.ErrForbidden, answering(permadiff.Reply{Status: http.StatusForbidden, Cause: cause}, nil)},
+		{permadiff.ErrUnavailable, answering(permadiff.Reply{}, cause)},
+		{permadiff.ErrUnavailable, answering(permadiff.Reply{Status: http.StatusTooManyRequests, Cause: cause}, nil)},
+		{permadiff.ErrUnavailable, answering(permadiff.Reply{Status: http.StatusBadGateway, Body: []byte("<html>"), Cause: cause}, nil)},
 	} {
-		_, err := newComparer(t).Sync(ctx, client, sized(1), permadiff.MaxAttempts(1))
+		_, err := newComparer(t).Sync(ctx, test.client, sized(1), permadiff.MaxAttempts(1))
 		var failure *permadiff.SyncError
-		if !errors.Is(err, kind) || !errors.Is(err, cause) || !errors.As(err, &failure) {
-			t.Errorf("want %v, got %v", kind, err)
+		if !errors.Is(err, test.kind) || !errors.Is(err, cause) || !errors.As(err, &failure) {
+			t.Errorf("want %v, got %v", test.kind, err)
 		}
 	}
 }

@@ -50,7 +50,7 @@ func newCluster(t *testing.T) *cluster {
 	var err error
 	c.config, err = clientcmd.BuildConfigFromFlags("", filepath.Join(directory, "kubeconfig"))
 	c.check(err)
-	c.config.QPS = 100
+	c.config.QPS, c.config.Burst = 100, 100
 	c.admin, err = client.New(c.config, client.Options{})
 	c.check(err)
 	c.config.Wrap(func(next http.RoundTripper) http.RoundTripper { return counter{c, next} })

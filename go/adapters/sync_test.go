@@ -248,7 +248,21 @@ func TestFailuresAreExplained(t *testing.T) {
 	})
 }
 
-func TestAStaleLiveObjectCostsARetry(t *testing.T) {
+// These Go types marshal a template with "creationTimestamp": null, which newer servers omit.
+func TestATypedLiveObjectDoesNotMakeAnUpdateARoll(t *testing.T) {
+	withEachAdapter(t, func(o *operator) {
+		desired := o.database()
+		o.expect(permadiff.ActionCreated, desired)
+		o.eventually(func() bool { return o.liveDatabase().Status.Replicas == 1 })
+		desired.Labels = map[string]string{"tier": "db"}
+		outcome := o.expect(permadiff.ActionPatched, desired, permadiff.Live(o.liveDatabase()), permadiff.PostponeRoll(true))
+		if outcome.Report.Verdict != permadiff.Update || outcome.Report.TemplateChanged {
+			o.Errorf("got %s", outcome)
+		}
+	})
+}
+
+func TestAStaleLiveObjectLosesNoEdit(t *testing.T) {
 	withEachAdapter(t, func(o *operator) {
 		desired := o.database()
 		o.expect(permadiff.ActionCreated, desired)

@@ -2,9 +2,11 @@ package ctrlruntime
 
 import (
 	"context"
+	"errors"
 
 	permadiff "github.com/permadiff/permadiff/go"
 	"github.com/permadiff/permadiff/go/adapters/internal/wire"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -12,9 +14,13 @@ import (
 
 // sender makes a session's requests with unstructured objects. They keep the fields that the
 // Go types lack, and a manager's client reads them from the server, not from its cache.
-type sender struct{ client client.Client }
+type sender struct {
+	client client.Client
+	// expectedVersion, if set, makes the next read a conflict unless it finds that resourceVersion.
+	expectedVersion string
+}
 
-func (s sender) Send(ctx context.Context, request permadiff.Request) (permadiff.Reply, error) {
+func (s *sender) Send(ctx context.Context, request permadiff.Request) (permadiff.Reply, error) {
 	return wire.Send(s.client.RESTMapper(), request, func(call wire.Call) (any, error) {
 		kind := call.Mapping.GroupVersionKind
 		object := &unstructured.Unstructured{}
@@ -46,11 +52,23 @@ func (s sender) Send(ctx context.Context, request permadiff.Request) (permadiff.
 			answer := &unstructured.Unstructured{}
 			return answer, s.client.SubResource(request.Subresource).Get(ctx, object, answer)
 		}
-		return object, s.client.Get(ctx, client.ObjectKeyFromObject(object), object)
+		return object, s.get(ctx, object, call)
 	})
 }
 
-func (s sender) patch(ctx context.Context, object *unstructured.Unstructured, request permadiff.Request, call wire.Call) (any, error) {
+func (s *sender) get(ctx context.Context, object *unstructured.Unstructured, call wire.Call) error {
+	err := s.client.Get(ctx, client.ObjectKeyFromObject(object), object)
+	if s.expectedVersion == "" || client.IgnoreNotFound(err) != nil {
+		return err
+	}
+	if object.GetResourceVersion() != s.expectedVersion {
+		return apierrors.NewConflict(call.Mapping.Resource.GroupResource(), object.GetName(), errors.New("it changed after mutate read it"))
+	}
+	s.expectedVersion = ""
+	return nil
+}
+
+func (s *sender) patch(ctx context.Context, object *unstructured.Unstructured, request permadiff.Request, call wire.Call) (any, error) {
 	patch := client.RawPatch(types.JSONPatchType, request.Body)
 	options := client.PatchOptions{
 		DryRun:          call.Patch.DryRun,

@@ -34,7 +34,7 @@ func Sync(
 	} else if err != nil {
 		return nil, err
 	}
-	return sync(ctx, comparer, c, desired, live, options)
+	return sync(ctx, comparer, &sender{client: c}, desired, live, options)
 }
 
 // CreateOrUpdate works like [controllerutil.CreateOrUpdate]: it reads the live object into
@@ -49,8 +49,10 @@ func CreateOrUpdate(
 ) (controllerutil.OperationResult, error) {
 	key := client.ObjectKeyFromObject(object)
 	var live client.Object
+	writer := &sender{client: c}
 	if err := c.Get(ctx, key, object); err == nil {
 		live = object.DeepCopyObject().(client.Object)
+		writer.expectedVersion = live.GetResourceVersion()
 	} else if !apierrors.IsNotFound(err) {
 		return controllerutil.OperationResultNone, err
 	}
@@ -63,7 +65,7 @@ func CreateOrUpdate(
 		return controllerutil.OperationResultNone, errors.New("permadiff: mutate must not change the object's name or namespace")
 	}
 
-	outcome, err := sync(ctx, comparer, c, object, live, append([]permadiff.Option{permadiff.MaxAttempts(1)}, options...))
+	outcome, err := sync(ctx, comparer, writer, object, live, append([]permadiff.Option{permadiff.MaxAttempts(1)}, options...))
 	if err != nil {
 		return controllerutil.OperationResultNone, err
 	}
@@ -75,16 +77,16 @@ func CreateOrUpdate(
 }
 
 func sync(
-	ctx context.Context, comparer *permadiff.Comparer, c client.Client, desired, live client.Object, options []permadiff.Option,
+	ctx context.Context, comparer *permadiff.Comparer, writer *sender, desired, live client.Object, options []permadiff.Option,
 ) (*permadiff.Outcome, error) {
 	// Only the scheme knows the group of a typed custom resource.
-	kind, err := c.GroupVersionKindFor(desired)
+	kind, err := writer.client.GroupVersionKindFor(desired)
 	if err != nil {
 		return nil, err
 	}
 	desired = desired.DeepCopyObject().(client.Object)
 	desired.GetObjectKind().SetGroupVersionKind(kind)
-	return comparer.Sync(ctx, sender{c}, desired, append([]permadiff.Option{permadiff.Live(live)}, options...)...)
+	return comparer.Sync(ctx, writer, desired, append([]permadiff.Option{permadiff.Live(live)}, options...)...)
 }
 
 func resultOf(action permadiff.Action) controllerutil.OperationResult {

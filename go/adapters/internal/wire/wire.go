@@ -38,6 +38,10 @@ func Send(mapper meta.RESTMapper, request permadiff.Request, do func(Call) (any,
 	if err != nil {
 		return refusal(err)
 	}
+	if answer == nil {
+		// The clients drop the answer to a delete.
+		answer = metav1.Status{Status: metav1.StatusSuccess}
+	}
 	body, err := json.Marshal(answer)
 	return permadiff.Reply{Status: http.StatusOK, Body: body}, err
 }
