@@ -51,6 +51,7 @@ func newCluster(t *testing.T) *cluster {
 	c.config, err = clientcmd.BuildConfigFromFlags("", filepath.Join(directory, "kubeconfig"))
 	c.check(err)
 	c.config.QPS, c.config.Burst = 100, 100
+	c.config.WarningHandler = rest.NoWarnings{}
 	c.admin, err = client.New(c.config, client.Options{})
 	c.check(err)
 	c.config.Wrap(func(next http.RoundTripper) http.RoundTripper { return counter{c, next} })
