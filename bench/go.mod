@@ -111,7 +111,7 @@ require (
 	sigs.k8s.io/structured-merge-diff/v6 v6.4.2 // indirect
 )
 
-replace github.com/permadiff/permadiff/go => /tmp/wt/go/go
+replace github.com/permadiff/permadiff/go => ../go
 
 // Argo CD's engine links k8s.io/kubernetes for its defaults, which asks for these at v0.0.0.
 replace (

@@ -126,7 +126,10 @@ impl Manifest<'_> {
             .chain(&object.id.namespace)
             .any(|name| name.contains("{{") || name.contains("${"))
         {
-            bail!("{}: the name or namespace is still a template; render it first", object.origin);
+            // No error, since the server takes such names for some kinds, as for roles.
+            print::warning(format_args!(
+                "{object} has a name that looks like an unrendered template"
+            ));
         }
         self.collector.count(&object.origin, object.size())?;
         self.collector.objects.push(object);

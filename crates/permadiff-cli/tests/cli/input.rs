@@ -87,10 +87,6 @@ fn bad_input_names_file_line_and_cause() {
             "desired.yaml:1: this looks like an unrendered Helm template",
         ),
         (
-            MANIFEST.replace("name: a", "name: ${APP}"),
-            "desired.yaml:1: the name or namespace is still a template",
-        ),
-        (
             format!("{MANIFEST}<<<<<<< HEAD\n  a: hunter2\n=======\n"),
             "desired.yaml:8: a merge conflict is not resolved",
         ),
@@ -255,4 +251,10 @@ fn previous_shows_removed_fields_and_objects() {
         .exits(1)
         .prints("data.old: \"2\" -> (none)");
     run.warns("old.json:2: ConfigMap b is no longer desired").never_says("could not be checked");
+}
+
+#[test]
+fn a_name_like_a_template_is_compared_with_a_warning() {
+    let role = json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole", "metadata": {"name": "${ROLE:-a}"}});
+    Sandbox::new().diff(&role, &role, "").exits(0).warns("looks like an unrendered template");
 }

@@ -14,7 +14,7 @@ const CORE_TAGS: &str = "tag:yaml.org,2002:";
 pub(super) fn read(text: &str, builder: &mut Builder<'_>) -> Result<(), Error> {
     let options = granit_parser::options! { emit_comments: false };
     for next in Parser::new_from_str_with_options(text, options) {
-        let (event, span) = next.map_err(|error| explain(&error))?;
+        let (event, span) = next.map_err(|error| explain(&error, text))?;
         let line = span.start.line();
         let step = match event {
             Event::Scalar { value, style, anchor_id, tag, .. } => {
@@ -66,8 +66,14 @@ fn position(marker: &Marker) -> Position {
 }
 
 /// Words the common slips in terms of what to change.
-fn explain(error: &ScanError) -> Error {
+fn explain(error: &ScanError, text: &str) -> Error {
+    const TAB: &str = "found a tab; YAML is indented with spaces";
     let cause = match error.kind() {
+        // The parser blames the value that the indented line seems to continue.
+        ErrorKind::TabInPlainScalar => {
+            let tab = next_tab_indent(text, error.marker().line());
+            return tab.unwrap_or(position(error.marker())).error(TAB);
+        }
         ErrorKind::RecursionLimitExceeded => {
             return position(error.marker()).error(limits::too_deep());
         }
@@ -83,8 +89,7 @@ fn explain(error: &ScanError) -> Error {
         ErrorKind::MissingAnchorOrAliasName => "a value that starts with * or & must be in quotes",
         ErrorKind::TabNotAllowed
         | ErrorKind::TabInBlockIndentation
-        | ErrorKind::TabInIndentation
-        | ErrorKind::TabInPlainScalar => "found a tab; YAML is indented with spaces",
+        | ErrorKind::TabInIndentation => TAB,
         ErrorKind::MappingValueNotAllowed | ErrorKind::InvalidColonPlacement => {
             "a key cannot start here; check the indentation and the line above, or put a value that holds \": \" in quotes"
         }
@@ -98,4 +103,11 @@ fn explain(error: &ScanError) -> Error {
         other => return position(error.marker()).error(other.to_string()),
     };
     position(error.marker()).error(cause)
+}
+
+fn next_tab_indent(text: &str, after_line: usize) -> Option<Position> {
+    text.lines().zip(1..).skip(after_line).find_map(|(content, line)| {
+        let rest = content.trim_start_matches(' ');
+        rest.starts_with('\t').then(|| Position { line, column: content.len() - rest.len() + 1 })
+    })
 }

@@ -96,6 +96,7 @@ fn faults_name_line_and_cause_but_no_value() {
         ("a: 1\nb: *hunter2", "2: an alias has no anchor"),
         ("a: 1\nb: @hunter2", "2: a value starts with a character that YAML reserves"),
         ("a:\n\u{a0}b: hunter2", "2: a key is indented with a no-break space"),
+        ("a: x\n\tb: hunter2", "2: found a tab"),
         ("a: &x [*x]", "1: an alias stands inside"),
         ("a: &x 1\n---\nb: *x", "3: an alias"),
         ("a: 1\nb: {{ hunter2 }}", "2: a map or list cannot be a key"),
