@@ -240,6 +240,16 @@ fn copy_live_value(finding: &Finding, field: &Difference) -> Option<String> {
         );
     }
     let live = field.desired_and_live().map(|(_, live)| live).filter(|live| !live.is_null());
+    if finding.operator == Some(Operator::Postgres)
+        && passes_through(path, "resources")
+        && live.is_none_or(|live| live.to_string().contains("ephemeral-storage"))
+    {
+        return Some(
+            "Ask for the live cpu and memory in the cluster manifest. The operator has no setting \
+             for `ephemeral-storage`, so where a webhook adds that, this alone does not stop the loop."
+                .to_owned(),
+        );
+    }
     if passes_through(path, "tolerations") {
         let toleration = live.map_or("the extra toleration of the live object".to_owned(), code);
         return Some(format!("Copy {toleration} into the `tolerations` of your manifest."));

@@ -408,3 +408,22 @@ fn a_variable_that_may_be_a_password_is_withheld() {
         shown("-              name: BUCKET,\n-              value: backups").contains("backups")
     );
 }
+
+#[test]
+fn the_diff_of_an_edited_manifest_is_not_the_stateful_sets() {
+    let edit = |at: usize| {
+        let times = format!("-        time: {},\n+        time: {},", minute(at), minute(at + 1));
+        log(at, &format!("-    generation: {at},\n+    generation: {},\n{times}", at + 1))
+    };
+    assert_quiet(explain((0..4).map(edit).collect::<String>()));
+}
+
+#[test]
+fn a_block_of_the_diff_is_shown_with_its_shape() {
+    let block =
+        |side| format!("-            {side}: {{\n-              cpu: 1\n-            }},\n");
+    let reason =
+        "new statefulset containers's postgres (index 0) resources do not match the current ones";
+    let finding = only(explain(comparison(0, &(block("limits") + &block("requests")), reason)));
+    assert_eq!(finding.differences()[0].values()[1], "limits: {cpu: 1}, requests: {cpu: 1}");
+}

@@ -78,6 +78,11 @@ impl Episode {
     /// The diff shows defaults that the comparison ignores, so reasons decide what counts. Without
     /// them, whatever is not a default does.
     pub(super) fn close(mut self, contrast: &Contrast) -> Option<Sync> {
+        // An edit of the manifest is logged as such a diff too, with nothing to announce it.
+        let is_manifest = self.sync.requested || self.spec_lines.iter().any(Line::is_bookkeeping);
+        if is_manifest && !self.announced && self.blames.is_empty() {
+            return None;
+        }
         let blamed: Vec<&Path> = self.blames.iter().map(|blame| &blame.mismatch.path).collect();
         let mut shown = mismatch::explain(contrast, &self.sync.id, fold_quantities(self.fields));
         let has_spec_diff = !shown.is_empty() || !self.spec_lines.is_empty();

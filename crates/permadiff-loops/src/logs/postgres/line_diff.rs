@@ -12,6 +12,7 @@ use crate::paths;
 use crate::shown::{WITHHELD, names_credential};
 
 const CONTAINERS: &str = "spec.template.spec.containers";
+const MAX_NESTING: usize = 8;
 
 /// Each part, with the `depth:key` of its lines. `-` is a list item without a key, and `*` any key
 /// that no other part claims.
@@ -124,6 +125,11 @@ impl Line {
             .split_once(": ")
             .or(self.text.strip_suffix(':').map(|key| (key, "")))
             .filter(|(key, _)| !key.contains(' '))
+    }
+
+    /// Whether it is from an object's metadata, which the diff of a spec never holds.
+    pub(super) fn is_bookkeeping(&self) -> bool {
+        self.member().is_some_and(|(key, _)| matches!(key, "resourceVersion" | "generation"))
     }
 
     fn is_punctuation(&self) -> bool {
@@ -294,28 +300,39 @@ fn surplus<'a>(these: &[&'a Line], those: &[&Line]) -> Vec<&'a Line> {
     left
 }
 
-/// The lines as one short text, each said once.
+/// The lines as one short text in YAML's flow style. What several containers share is said once.
 fn fragment(lines: &[&Line]) -> Value {
-    let mut texts: Vec<String> = Vec::new();
+    Some(flow(lines, MAX_NESTING)).filter(|text| !text.is_empty()).into()
+}
+
+fn flow(mut lines: &[&Line], nesting_left: usize) -> String {
+    let mut items: Vec<String> = Vec::new();
     let mut name = None;
-    for line in lines {
-        let text = match line.member() {
+    while let [line, rest @ ..] = lines {
+        let is_inside = |next: &&&Line| nesting_left > 0 && line.opens() && next.depth > line.depth;
+        let (inside, after) = rest.split_at(rest.iter().take_while(is_inside).count());
+        lines = after;
+        let item = match line.member() {
             Some(("value", value))
                 if name.take().map_or(may_be_password(value), names_credential) =>
             {
                 format!("value: {WITHHELD}")
             }
-            member => {
-                name =
-                    member.filter(|(key, _)| matches!(*key, "name" | "key")).map(|m| m.1).or(name);
-                line.text.trim_end_matches([' ', '{', '[']).to_owned()
+            _ if !inside.is_empty() => {
+                let closer = if line.text.ends_with('[') { ']' } else { '}' };
+                format!("{}{}{closer}", line.text, flow(inside, nesting_left - 1))
             }
+            Some(("name" | "key", value)) => {
+                name = Some(value);
+                line.text.clone()
+            }
+            _ => line.text.trim_end_matches([' ', '{', '[']).to_owned(),
         };
-        if !texts.contains(&text) {
-            texts.push(text);
+        if !items.contains(&item) {
+            items.push(item);
         }
     }
-    Some(texts.join(", ").replace(":, ", ": ")).filter(|text| !text.is_empty()).into()
+    items.join(", ").replace(":, ", ": ")
 }
 
 /// The diff shows a variable's changed value without its name.

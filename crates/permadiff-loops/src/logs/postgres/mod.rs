@@ -251,10 +251,9 @@ impl Cluster {
     }
 
     fn close(&mut self, contrast: &Contrast, ledger: &mut Ledger) {
-        let Some(mut sync) = self.episode.take().and_then(|episode| episode.close(contrast)) else {
-            return;
-        };
-        sync.requested = self.updating;
+        let Some(mut episode) = self.episode.take() else { return };
+        episode.sync.requested = self.updating;
+        let Some(sync) = episode.close(contrast) else { return };
         if self.outdated.len() < MAX_REASONS {
             self.outdated.insert(sync.id.clone(), true);
         }
