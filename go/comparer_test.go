@@ -143,6 +143,26 @@ func TestBadInputIsNamed(t *testing.T) {
 	}
 }
 
+func TestNoDepthOverflowsTheStack(t *testing.T) {
+	comparer := newComparer(t, ignore("**.other"))
+	for name, wrap := range map[string]func(any) any{
+		"maps":  func(inner any) any { return map[string]any{"a": inner} },
+		"lists": func(inner any) any { return []any{inner} },
+		"items": func(inner any) any { return []any{map[string]any{"name": "a", "a": inner}} },
+	} {
+		var desired, live any = 1, 2
+		var err error
+		depth := 0
+		for ; err == nil; depth++ {
+			desired, live = wrap(desired), wrap(live)
+			_, err = comparer.Plan(ctx, sized(desired), sized(live), permadiff.Previous(sized(live)))
+		}
+		if !errors.Is(err, permadiff.ErrInput) || depth < 32 {
+			t.Errorf("%s, %d deep: %v", name, depth, err)
+		}
+	}
+}
+
 func TestNewChecksItsOptions(t *testing.T) {
 	for i, option := range []permadiff.Option{ignore("spec["), permadiff.CRD("{}"), permadiff.Previous(sized(1)), permadiff.Live(nil)} {
 		if _, err := permadiff.New(option); !errors.Is(err, permadiff.ErrInput) {

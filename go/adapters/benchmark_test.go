@@ -15,7 +15,7 @@ import (
 // BenchmarkTypedStatefulSet times one comparison, from the structs that an operator has at hand.
 func BenchmarkTypedStatefulSet(b *testing.B) {
 	read := func(side string) *appsv1.StatefulSet {
-		data, err := os.ReadFile("../../crates/permadiff-cli/tests/cases/sidecars-reordered/" + side + ".yaml")
+		data, err := os.ReadFile(cases + "/sidecars-reordered/" + side + ".yaml")
 		var set appsv1.StatefulSet
 		if err := errors.Join(err, yaml.Unmarshal(data, &set)); err != nil {
 			b.Fatal(err)

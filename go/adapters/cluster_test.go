@@ -29,6 +29,9 @@ import (
 
 var ctx = context.Background()
 
+// patiently outlasts the StatefulSet controller, whose status updates conflict with other writes.
+var patiently = wait.Backoff{Steps: 50, Duration: 100 * time.Millisecond}
+
 // A cluster is one test's namespace on the control plane of scripts/with-cluster.
 type cluster struct {
 	*testing.T

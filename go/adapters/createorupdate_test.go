@@ -29,7 +29,7 @@ func TestCreateOrUpdateIsQuietWhereTheOriginalWrites(t *testing.T) {
 		t.Helper()
 		c.writes.Store(0)
 		var result controllerutil.OperationResult
-		c.check(retry.RetryOnConflict(retry.DefaultBackoff, func() (err error) {
+		c.check(retry.RetryOnConflict(patiently, func() (err error) {
 			object = &appsv1.StatefulSet{ObjectMeta: desired.ObjectMeta}
 			result, err = ctrlruntime.CreateOrUpdate(ctx, comparer, operator, object, mutate)
 			return err

@@ -45,7 +45,7 @@ func TestAnOperatorThatSendsItsOwnWrites(t *testing.T) {
 
 	converge := func(write func(*permadiff.Plan) error) {
 		t.Helper()
-		c.check(retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+		c.check(retry.RetryOnConflict(patiently, func() error {
 			plan, err := comparer.Plan(ctx, desired, c.liveDatabase())
 			if c.check(err); plan.Report.Verdict != permadiff.Roll {
 				t.Fatalf("before the write: %s", plan)
