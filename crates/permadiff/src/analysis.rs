@@ -89,7 +89,9 @@ pub(crate) fn run(
         Basis::Evidence => {
             job.record.cloned().or_else(|| read_record(live, owner.name?, &mut notes))
         }
-        Basis::Answer => Some(Record { claims: reader.claims(desired), ..Record::default() }),
+        Basis::Answer => {
+            Some(Record { claims: reader.claims(desired).into(), ..Record::default() })
+        }
         Basis::Versions => None,
     };
     let predecessors: Vec<String> = match &old_record {
@@ -160,17 +162,18 @@ pub(crate) fn run(
         };
         write = Write { merged, operations };
         found.still_admitted.sort_unstable();
+        let mut claims = reader.claims(desired);
+        if job.planning == Planning::AllButTemplate {
+            keep_template_claims(&mut claims, old_record.as_ref());
+        }
         record = Record {
-            claims: reader.claims(desired),
+            claims: claims.into(),
             admitted: found.still_admitted,
             predecessors: predecessors.clone(),
         };
         if old_record.is_none() && !owner.has_entries() {
             // What the adopted object's writer set and desired sets too is the owner's from now on.
             record.predecessors.extend(owner.busiest(desired, |_| true).map(str::to_owned));
-        }
-        if job.planning == Planning::AllButTemplate {
-            keep_template_claims(&mut record, old_record.clone());
         }
     }
     Ok(Analysis { report, postponed, write, as_admitted, record, old_record })
@@ -184,9 +187,10 @@ fn read_record(live: &Value, manager: &str, notes: &mut Vec<String>) -> Option<R
 }
 
 /// A template that is not written yet still holds what the owner set before.
-fn keep_template_claims(record: &mut Record, mut old: Option<Record>) {
-    let before = old.as_mut().and_then(|old| old.claims.at_mut(&POD_TEMPLATE));
-    if let Some(claims) = record.claims.at_mut(&POD_TEMPLATE) {
+fn keep_template_claims(claims: &mut Claims, old: Option<&Record>) {
+    let mut old = old.map(|old| old.claims.get().clone());
+    let before = old.as_mut().and_then(|old| old.at_mut(&POD_TEMPLATE));
+    if let Some(claims) = claims.at_mut(&POD_TEMPLATE) {
         *claims = before.map_or(Claims::Unknown, std::mem::take);
     }
 }

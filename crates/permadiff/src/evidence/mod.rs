@@ -94,7 +94,7 @@ impl<'a> Evidence<'a> {
     }
 
     fn recorded(&self, trail: &Trail<'_>) -> Option<Found<'a>> {
-        Some(self.sources.record?.claims.find(trail))
+        Some(self.sources.record?.claims.get().find(trail))
             .filter(|found| !matches!(found, Found::Unknown))
     }
 

@@ -8,10 +8,10 @@ mod tree;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::evidence::claims::Claims;
 use crate::json;
 use crate::meaning::fingerprint;
 pub(crate) use hash::Hash;
+use tree::Tree;
 
 const VERSION: u64 = 1;
 const ANNOTATION_PREFIX: &str = "permadiff/record.";
@@ -20,9 +20,9 @@ const LONGEST_SUFFIX: usize = 63 - "record.".len();
 /// A quarter of what an object's annotations may hold together.
 const MOST_BYTES: usize = 64 * 1024;
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Record {
-    pub claims: Claims,
+    pub claims: Tree,
     /// Sorted.
     pub admitted: Vec<Admitted>,
     pub predecessors: Vec<String>,
@@ -84,7 +84,7 @@ impl Record {
         let mut admitted: Vec<Admitted> =
             stored.admitted.iter().map(entry).collect::<Option<_>>()?;
         admitted.sort_unstable();
-        Some(Self { claims: tree::parse(&stored.set?)?, admitted, predecessors: stored.after })
+        Some(Self { claims: Tree::read(stored.set?)?, admitted, predecessors: stored.after })
     }
 
     pub fn to_text(&self) -> String {
@@ -105,7 +105,7 @@ impl Record {
         };
         let stored = Stored {
             v: VERSION,
-            set: Some(tree::print(&self.claims)),
+            set: Some(self.claims.print()),
             admitted: admitted.iter().map(entry).collect(),
             after: self.predecessors.clone(),
         };

@@ -1,6 +1,7 @@
 //! The text form of claims: `{spec{replicas,ports[HASH{name}],args(HASH,HASH),template?}}`.
 
 use std::collections::BTreeMap;
+use std::sync::OnceLock;
 
 use super::Hash;
 use crate::evidence::claims::{Claims, Copies};
@@ -9,10 +10,40 @@ const PUNCTUATION: [char; 8] = ['{', '}', '[', ']', '(', ')', ',', '?'];
 /// Deeper claims are left to other evidence, so that no record can exhaust the stack.
 const DEEPEST: usize = 100;
 
-pub(super) fn print(claims: &Claims) -> String {
-    let mut text = String::new();
-    write(&mut text, claims, 0);
-    text
+/// A record's claims. An object in sync seldom needs them, so text is only checked when it is read,
+/// and built into a tree on first use.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Tree {
+    text: String,
+    claims: OnceLock<Claims>,
+}
+
+impl Tree {
+    pub(super) fn read(text: String) -> Option<Self> {
+        let mut checker = Parser { rest: &text, builds: false };
+        let root = checker.claims(0)?;
+        let is_whole =
+            checker.rest.is_empty() && matches!(root, Claims::Fields(_) | Claims::Unknown);
+        is_whole.then(|| Self { text, claims: OnceLock::new() })
+    }
+
+    pub(super) fn print(&self) -> String {
+        let mut text = String::new();
+        write(&mut text, self.get(), 0);
+        text
+    }
+
+    pub fn get(&self) -> &Claims {
+        let build =
+            || Parser { rest: &self.text, builds: true }.claims(0).unwrap_or(Claims::Unknown);
+        self.claims.get_or_init(build)
+    }
+}
+
+impl From<Claims> for Tree {
+    fn from(claims: Claims) -> Self {
+        Self { text: String::new(), claims: claims.into() }
+    }
 }
 
 fn write(out: &mut String, claims: &Claims, depth: usize) {
@@ -66,15 +97,10 @@ fn write_name(out: &mut String, name: &str) {
     }
 }
 
-pub(super) fn parse(text: &str) -> Option<Claims> {
-    let mut parser = Parser { rest: text };
-    let claims = parser.claims(0)?;
-    (parser.rest.is_empty() && matches!(claims, Claims::Fields(_) | Claims::Unknown))
-        .then_some(claims)
-}
-
 struct Parser<'t> {
     rest: &'t str,
+    /// Without this, names and members come back empty, and nothing is allocated.
+    builds: bool,
 }
 
 impl Parser<'_> {
@@ -104,12 +130,15 @@ impl Parser<'_> {
     }
 
     fn each<T>(&mut self, close: char, read: impl Fn(&mut Self) -> Option<T>) -> Option<Vec<T>> {
-        let mut members = Vec::new();
+        let (mut members, mut is_first) = (Vec::new(), true);
         while !self.eat(close) {
-            if !members.is_empty() && !self.eat(',') {
+            if !std::mem::take(&mut is_first) && !self.eat(',') {
                 return None;
             }
-            members.push(read(self)?);
+            let member = read(self)?;
+            if self.builds {
+                members.push(member);
+            }
         }
         Some(members)
     }
@@ -119,18 +148,18 @@ impl Parser<'_> {
             self.rest = rest;
             return Some(String::new());
         }
-        let mut name = String::new();
-        loop {
-            let end = self.rest.find(|c| c == '~' || PUNCTUATION.contains(&c))?;
-            name.push_str(&self.rest[..end]);
-            self.rest = &self.rest[end..];
-            if !self.eat('~') {
-                return (!name.is_empty()).then_some(name);
-            }
-            let mut after = self.rest.chars();
-            name.push(after.next()?);
-            self.rest = after.as_str();
-        }
+        let mut is_escaped = false;
+        let end = self.rest.bytes().position(|byte| {
+            let ends = !is_escaped && PUNCTUATION.contains(&char::from(byte));
+            is_escaped = !is_escaped && byte == b'~';
+            ends
+        });
+        let (spelt, rest) = self.rest.split_at(end.filter(|end| *end > 0)?);
+        self.rest = rest;
+        let mut characters = if self.builds { spelt } else { "" }.chars();
+        let unescaped =
+            || characters.next().and_then(|c| if c == '~' { characters.next() } else { Some(c) });
+        Some(std::iter::from_fn(unescaped).collect())
     }
 
     fn hash(&mut self) -> Option<Hash> {

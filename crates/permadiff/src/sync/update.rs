@@ -77,7 +77,7 @@ impl Protocol {
                 postponed.append(&mut plan.postponed);
                 // Nothing else is written, so what the owner had set is still there.
                 plan.record.claims =
-                    plan.old_record.take().map_or(Claims::Unknown, |old| old.claims);
+                    plan.old_record.take().map_or(Claims::Unknown.into(), |old| old.claims);
                 (self.scale(plan, live).await?, postponed)
             }
             Tested::Immutable(plan) => {
