@@ -50,10 +50,23 @@ pub fn sees_the_image(report: &Report) -> bool {
 
 /// Plans the write of [`DESIRED`], checks that no second one is needed, and returns the first report.
 pub fn assert_converges(comparer: &Comparer, live: &Value) -> Report {
-    let plan = comparer.plan(&DESIRED, live).expect("two Deployments can be compared");
-    let after = comparer.compare_values(&DESIRED, plan.merged()).expect("still a Deployment");
+    assert_write_converges(comparer, &DESIRED, live)
+}
+
+/// The same for any two objects of one kind.
+pub fn assert_write_converges(comparer: &Comparer, desired: &Value, live: &Value) -> Report {
+    let plan = comparer.plan(desired, live).expect("two objects of one kind");
+    let after = comparer.compare_values(desired, plan.merged()).expect("still of that kind");
     assert!(after.changes().is_empty(), "after the write: {after}");
     plan.report().clone()
+}
+
+/// A path prints as text that parses back to it.
+pub fn assert_round_trip(path: &Path) {
+    let printed = path.to_string();
+    assert_printable(&printed);
+    let parsed: Path = printed.parse().expect("a printed path parses");
+    assert_eq!(parsed.segments(), path.segments(), "printed as {printed}");
 }
 
 /// A message must not be able to move a terminal's cursor or start a forged log line.

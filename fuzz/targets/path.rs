@@ -4,7 +4,7 @@
 
 use libfuzzer_sys::fuzz_target;
 use permadiff::{Path, Segment};
-use permadiff_fuzz::{LIVE, assert_printable};
+use permadiff_fuzz::{LIVE, assert_printable, assert_round_trip};
 use serde_json::json;
 
 fuzz_target!(|text: &str| {
@@ -27,10 +27,3 @@ fuzz_target!(|text: &str| {
     let selected: Vec<_> = path.select(&object).into_iter().map(|(_, value)| value).collect();
     assert_eq!(selected, [&object[text][0]]);
 });
-
-fn assert_round_trip(path: &Path) {
-    let printed = path.to_string();
-    assert_printable(&printed);
-    let parsed: Path = printed.parse().expect("a printed path parses");
-    assert_eq!(parsed.segments(), path.segments(), "printed as {printed}");
-}
