@@ -104,6 +104,11 @@ impl Parser<'_> {
             if key.literal.is_empty() || self.rest.starts_with('=') {
                 return Err("select an item as in [name=value]");
             }
+            if pairs.iter().any(|(earlier, _)| *earlier == key.literal) {
+                return Err(
+                    "a field is named twice, so no item can match; write one path for each item",
+                );
+            }
             pairs.push((key.literal, self.selector_word(",]")?));
             if !self.eat(',') {
                 break;

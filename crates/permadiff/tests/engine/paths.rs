@@ -40,6 +40,7 @@ fn a_bad_path_says_what_to_write() {
         ("a[name==b]", "[name=value]"),
         ("a[=b]", "[name=value]"),
         ("a[b=c,d]", "[port=53,protocol=UDP]"),
+        ("a[name=b,name=c]", "named twice"),
         ("a b", "expected `.`"),
         ("a[\u{201c}b\u{201d}]", "curly"),
         (r#"a["\u12"]"#, "four hex"),
