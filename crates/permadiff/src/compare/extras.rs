@@ -32,6 +32,10 @@ impl<'a> Walker<'a> {
         for &live in lists.pairing.partners.iter().flatten() {
             take(lists.live_ids[live]);
         }
+        // One more copy of an item that the owner sent is a new item.
+        if let Some(was_sent) = &mut lists.was_sent {
+            lists.pairing.lone_desired().for_each(|d| was_sent[d] = take(lists.desired_ids[d]));
+        }
         // An item that the owner sent and that neither side has may live on in an altered form.
         let present: HashSet<Hash> =
             lists.desired_ids.iter().chain(&lists.live_ids).map(|&id| id.into()).collect();

@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::Walker;
 use super::findings::{RESTART_STAMP, Why};
 use crate::evidence::{Standing, managers};
+use crate::meaning::fingerprint;
 use crate::patch::Action;
 use crate::rules::Rule;
 use crate::rules::mode::ListMode;
@@ -67,6 +68,9 @@ impl<'a> Walker<'a> {
         if is_displaced || self.is_list_key() || self.contradicts_explicit_zero(&holders) {
             return Fate::Remove(None);
         }
+        if holders.is_empty() && self.is_displaced_default() {
+            return Fate::Remove(None);
+        }
         let foreign = Why { manager: holders.first().copied(), ..Reason::Foreign.into() };
         match evidence.standing(&self.trail) {
             Standing::Owned => Fate::Remove(None),
@@ -88,6 +92,29 @@ impl<'a> Walker<'a> {
     fn is_list_key(&self) -> bool {
         let is_key = |name| self.trail.up(2).slot.list().keys.iter().any(|key| key == name);
         matches!((self.trail.up(1).step, self.trail.here().step), (Step::Item(_), Step::Field(name)) if is_key(name))
+    }
+
+    /// Whether this is part of a list or map that the server filled in, and that desired now sets.
+    fn is_displaced_default(&self) -> bool {
+        let (here, whole) = (self.trail.here(), self.trail.up(1));
+        let is_displaced = whole.slot.field.is_some_and(|field| {
+            (!whole.slot.in_custom_resource || field.default_is_declared())
+                && !field.default_merges()
+                && whole.slot.significant(whole.desired).is_some()
+        });
+        let default = is_displaced.then(|| whole.slot.default(self.live, self.trail.up(2).live));
+        let hash = |item| fingerprint::of_item(self.live, whole.slot, item);
+        match (default.flatten().as_deref(), whole.live, here.step) {
+            (Some(Value::Array(defaults)), Some(Value::Array(items)), Step::Item(_)) => {
+                let defaults: Vec<_> = defaults.iter().map(hash).collect();
+                here.live.is_some_and(|item| defaults.contains(&hash(item)))
+                    && items.iter().take(defaults.len()).map(hash).eq(defaults.iter().copied())
+            }
+            (Some(default), Some(live), Step::Field(key)) => {
+                default.get(key).is_some() && json::contains(live, default)
+            }
+            _ => false,
+        }
     }
 
     /// `hostNetwork: false` is stored as absent, but a live `true` still overwrites it. Empty text

@@ -91,10 +91,16 @@ impl<'a> Walker<'a> {
             if !is_set && field.is_conditional() {
                 candidates.push(Leftover::Forbidden(field));
             }
-            if !is_set && field.default_is_derived() && !slot.in_custom_resource {
+            if field.default_is_derived() && !slot.in_custom_resource {
                 self.trail.enter_field(field.name(), slot, None, Some(value));
                 if self.other_holders().is_empty() && self.trail.in_force().ignore.is_none() {
-                    candidates.push(Leftover::Derived(field));
+                    candidates.extend((!is_set).then_some(Leftover::Derived(field)));
+                    let entries = value.as_object().filter(|_| field.default_merges());
+                    let keys = entries.into_iter().flat_map(|entries| entries.keys());
+                    let is_unset =
+                        |key: &&String| desired.is_none_or(|d| d[field.name()][key].is_null());
+                    candidates
+                        .extend(keys.filter(is_unset).map(|key| Leftover::DerivedKey(field, key)));
                 }
                 self.trail.leave();
             }

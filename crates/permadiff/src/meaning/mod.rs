@@ -167,6 +167,7 @@ impl<'a> Slot<'a> {
             }
             Shape::Quantity | Shape::MilliQuantity => Quantity::from_json(value)?.to_string(),
             Shape::Time => time::epoch_seconds(value.as_str()?)?.to_string(),
+            Shape::MicroTime => time::epoch_microseconds(value.as_str()?)?.to_string(),
             Shape::Bytes => return secret::decode(value.as_str()?),
             _ => return None,
         };

@@ -18,6 +18,17 @@ pub(super) fn epoch_seconds(text: &str) -> Option<i64> {
     Some(epoch_days(year, month, day) * 86_400 + seconds - offset)
 }
 
+/// Whole microseconds since 1970.
+pub(super) fn epoch_microseconds(text: &str) -> Option<i64> {
+    let fraction = text.get(19..)?.strip_prefix('.').unwrap_or_default();
+    let digits = fraction.bytes().take_while(u8::is_ascii_digit).chain(std::iter::repeat(b'0'));
+    Some(
+        digits
+            .take(6)
+            .fold(epoch_seconds(text)?, |time, digit| time * 10 + i64::from(digit - b'0')),
+    )
+}
+
 /// Counts years from March, which puts the leap day last.
 fn epoch_days(year: i64, month: i64, day: i64) -> i64 {
     const DAYS_BEFORE_1970: i64 = 719_468;

@@ -14,15 +14,22 @@ pub(crate) enum Leftover<'a> {
     Forbidden(&'a Field),
     /// The server derived it from something that may have changed, as `targetPort` from `port`.
     Derived(&'a Field),
+    /// The same for one key of a map whose default fills in what is missing.
+    DerivedKey(&'a Field, &'a str),
 }
 
 impl<'a> Leftover<'a> {
     /// Each side is the whole object and the part of it that holds the field.
-    pub(super) fn to_clear(&self, live: [&Value; 2], merged: [&Value; 2]) -> Option<&'a str> {
+    /// Gives the field's name, and a key of it if only that goes.
+    pub(super) fn to_clear(
+        &self,
+        live: [&Value; 2],
+        merged: [&Value; 2],
+    ) -> Option<(&'a str, Option<&'a str>)> {
         let [before, after] = [live, merged].map(|[root, parent]| Scope { root, parent });
         let changed = |name: &str| before.parent.get(name) != after.parent.get(name);
         let (field, is_stale) = match *self {
-            Self::Alias { alias, of } => return changed(of).then_some(alias),
+            Self::Alias { alias, of } => return changed(of).then_some((alias, None)),
             Self::OneOf { object, field } => {
                 let mut rivals = object.fields().filter(|rival| rival.one_of() == field.one_of());
                 (
@@ -39,7 +46,13 @@ impl<'a> Leftover<'a> {
                     old.as_ref().is_some_and(|old| json::same(old, &before.parent[field.name()]));
                 (field, was_derived && old != new)
             }
+            Self::DerivedKey(field, key) => {
+                let [old, new] =
+                    [before, after].map(|side| field.default(&side)?.get(key).cloned());
+                let was_derived = old.as_ref() == before.parent[field.name()].get(key);
+                return (was_derived && old != new).then_some((field.name(), Some(key)));
+            }
         };
-        (is_stale && !changed(field.name())).then(|| field.name())
+        (is_stale && !changed(field.name())).then(|| (field.name(), None))
     }
 }

@@ -157,10 +157,16 @@ impl Merger<'_> {
         }
         let mut merged = Value::Object(fields);
         for leftover in &node.leftovers {
-            if let Some(name) = leftover.to_clear([self.live, live], [self.merged, &merged])
-                && json::remove(&mut merged, name).is_some()
-            {
-                self.remove(json::pointer(pointer, name));
+            match leftover.to_clear([self.live, live], [self.merged, &merged]) {
+                Some((name, None)) if json::remove(&mut merged, name).is_some() => {
+                    self.remove(json::pointer(pointer, name));
+                }
+                Some((name, Some(key)))
+                    if merged.get_mut(name).and_then(|map| json::remove(map, key)).is_some() =>
+                {
+                    self.remove(json::pointer(&json::pointer(pointer, name), key));
+                }
+                _ => {}
             }
         }
         merged

@@ -107,7 +107,9 @@ impl Generator {
             }
             Shape::Bool => self.0.bool().into(),
             Shape::Number | Shape::IntOrString => self.0.u32(1000..1050).into(),
-            Shape::Time => format!("2026-01-{}T00:00:00Z", self.0.u32(10..29)).into(),
+            Shape::Time | Shape::MicroTime => {
+                format!("2026-01-{}T00:00:00Z", self.0.u32(10..29)).into()
+            }
             Shape::Bytes => format!("QUJ{}", self.0.alphabetic()).into(),
             Shape::String | Shape::Any => self.word().into(),
         }
@@ -163,7 +165,9 @@ impl Generator {
             |slot, value| {
                 *value = match (slot.shape, &*value) {
                     (_, Value::Bool(flag)) => (!flag).into(),
-                    (Shape::Time, _) => format!("{fresh}-01-01T00:00:00Z").into(),
+                    (Shape::Time | Shape::MicroTime, _) => {
+                        format!("{fresh}-01-01T00:00:00Z").into()
+                    }
                     (_, Value::Number(_)) => fresh.into(),
                     _ => fresh.to_string().into(),
                 };

@@ -166,6 +166,7 @@ fn parse_shape(text: &str) -> Shape {
         "quantity" => Shape::Quantity,
         "milli-quantity" => Shape::MilliQuantity,
         "time" => Shape::Time,
+        "micro-time" => Shape::MicroTime,
         type_name => named(type_name).cloned().unwrap_or(Shape::Any),
     }
 }

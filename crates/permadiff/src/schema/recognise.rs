@@ -110,7 +110,7 @@ fn fits(shape: &Shape, value: &Value, depth: usize) -> bool {
     match (shape, value) {
         (Shape::Any, _) | (_, Value::Null) => true,
         (Shape::Bool, Value::Bool(_)) | (Shape::Number, Value::Number(_)) => true,
-        (Shape::String | Shape::Bytes | Shape::Time, Value::String(_)) => true,
+        (Shape::String | Shape::Bytes | Shape::Time | Shape::MicroTime, Value::String(_)) => true,
         (Shape::IntOrString | Shape::Quantity | Shape::MilliQuantity, _) => {
             value.is_string() || value.is_number()
         }

@@ -21,6 +21,8 @@ pub(crate) enum Shape {
     /// A quantity in a resource list, which the server rounds up to a thousandth.
     MilliQuantity,
     Time,
+    /// A time that keeps its microseconds.
+    MicroTime,
     Object(ObjectRef),
     Map(Arc<Shape>),
     List(Arc<List>),

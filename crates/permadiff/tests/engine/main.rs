@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod evidence;
+mod knowledge;
 mod lists;
 mod meaning;
 mod patch;

@@ -19,14 +19,17 @@ pub(in crate::schema) fn condition(name: &str) -> Option<Condition> {
         "generated_selector" => |at| at.root["spec"]["manualSelector"] != true,
 
         "has_cluster_ip" => |at| has_cluster_ip(at.parent),
-        "has_node_ports" => |at| has_node_ports(&at.root["spec"]),
+        "takes_node_ports" => |at| !matches!(text(&at.root["spec"]["type"]), "" | "ClusterIP"),
+        "allocates_node_ports" => |at| allocates_node_ports(&at.root["spec"]),
         "has_health_check_port" => |at| has_health_check_port(at.parent),
         "load_balancer" => |at| is_load_balancer(at.parent),
         "reachable_from_outside" => |at| is_reachable_from_outside(at.parent),
         "client_ip_affinity" => |at| at.parent["sessionAffinity"] == "ClientIP",
 
         "container_limits" => |at| at.parent["type"] == "Container",
-        "aggregated" => |at| at.parent["aggregationRule"].is_object(),
+        "aggregated" => {
+            |at| at.parent["aggregationRule"].is_object() && !is_filled(&at.parent["rules"])
+        }
         "user_or_group" => |at| matches!(text(&at.parent["kind"]), "User" | "Group"),
         "queuing" => |at| at.parent["type"] == "Queue",
         "names_device_class" => |at| is_filled(&at.parent["deviceClassName"]),
@@ -53,6 +56,10 @@ pub(super) fn is_load_balancer(service: &Value) -> bool {
 
 fn has_node_ports(service: &Value) -> bool {
     is_load_balancer(service) || service["type"] == "NodePort"
+}
+
+fn allocates_node_ports(service: &Value) -> bool {
+    has_node_ports(service) && service["allocateLoadBalancerNodePorts"] != false
 }
 
 pub(super) fn has_health_check_port(service: &Value) -> bool {

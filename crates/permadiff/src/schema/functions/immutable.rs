@@ -10,11 +10,15 @@ use super::{is_filled, items, text};
 use crate::quantity::Quantity;
 use crate::schema::field::{Attempt, Restriction};
 
+const CLASS_ANNOTATION: &str = "volume.beta.kubernetes.io/storage-class";
+
 pub(in crate::schema) fn restriction(name: &str) -> Option<Restriction> {
     Some(match name {
         "once_set" => |change| change.live.is_some_and(is_filled),
         "sealed" => |change| change.live_root["immutable"] == true,
         "established" => established,
+        "stored_version" => stored_version,
+        "quota_scopes" => quota_scopes,
         "pod_spec" => pod_spec,
         "pod_cidr" => |change| is_filled(&change.live_root["spec"]["podCIDR"]),
         "job_template" => job_template,
@@ -73,13 +77,32 @@ fn established(change: &Attempt) -> bool {
     status.is_null() || items(&status["conditions"]).iter().any(is_established)
 }
 
+/// A version in which objects may be stored cannot be removed.
+fn stored_version(change: &Attempt) -> bool {
+    let stored = items(&change.live_root["status"]["storedVersions"]);
+    let is_stored =
+        |version: &Value| version["storage"] == true || stored.contains(&version["name"]);
+    change.below.is_empty() && change.desired.is_none() && change.live.is_some_and(is_stored)
+}
+
+/// The server compares them as sets.
+fn quota_scopes(change: &Attempt) -> bool {
+    let (desired, live) = specs(change);
+    let scope = change.desired.or(change.live);
+    ![desired, live]
+        .iter()
+        .all(|spec| scope.is_some_and(|scope| items(&spec["scopes"]).contains(scope)))
+}
+
 fn pod_spec(change: &Attempt) -> bool {
-    let (_, live) = specs(change);
+    let (desired, live) = specs(change);
     let gated = is_filled(&live["schedulingGates"]);
     let allowed = match change.below {
         [list @ ("containers" | "initContainers"), "image"] => keeps_pull_policy(change, list),
         ["tolerations", "tolerationSeconds"] => true,
-        ["tolerations"] => change.live.is_none(),
+        ["tolerations"] => change.live.is_none_or(|old| {
+            items(&desired["tolerations"]).iter().any(|new| tolerates_same(old, new))
+        }),
         ["schedulingGates"] => change.desired.is_none(),
         ["activeDeadlineSeconds"] => {
             let seconds = |side: Option<&Value>| side.and_then(Value::as_i64).unwrap_or(i64::MAX);
@@ -90,6 +113,10 @@ fn pod_spec(change: &Attempt) -> bool {
         _ => false,
     };
     !allowed
+}
+
+fn tolerates_same(one: &Value, other: &Value) -> bool {
+    ["effect", "key", "operator", "value"].iter().all(|name| text(&one[name]) == text(&other[name]))
 }
 
 /// A pod's image may change, but not the pull policy that its tag implies.
@@ -151,7 +178,11 @@ fn claim_spec(change: &Attempt) -> bool {
             // A request may shrink again while it stays above what the volume holds.
             let floor =
                 size(status["capacity"].get("storage")).into_iter().chain(size(change.live)).min();
-            bound && size(change.desired) > floor
+            // Whether the class lets its volumes grow is for the server to say.
+            let has_class = is_filled(&live["storageClassName"])
+                || is_filled(&change.live_root["metadata"]["annotations"][CLASS_ANNOTATION]);
+            let grows = size(change.desired) > size(change.live);
+            bound && size(change.desired) > floor && (has_class || !grows)
         }
         ["volumeAttributesClassName"] => {
             let clears = !change.desired.is_some_and(is_filled);
@@ -166,7 +197,7 @@ fn storage_class_annotation(change: &Attempt) -> bool {
     let (desired, _) = specs(change);
     let moved_to_field =
         change.desired.is_none() && change.live == Some(&desired["storageClassName"]);
-    change.below == ["volume.beta.kubernetes.io/storage-class"] && !moved_to_field
+    change.below == [CLASS_ANNOTATION] && !moved_to_field
 }
 
 fn volume_spec(change: &Attempt) -> bool {

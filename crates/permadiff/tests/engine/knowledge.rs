@@ -1,0 +1,126 @@
+//! What a real server taught about built-in kinds, held here without one.
+
+use serde_json::json;
+
+use crate::support::*;
+
+#[test]
+fn a_default_list_or_map_gives_way_to_the_owners() {
+    let policy =
+        |spec: &str| object("networking.k8s.io/v1", "NetworkPolicy", &format!("spec: {{{spec}}}"));
+    let live =
+        recording(&policy("egress: [{}]"), policy("egress: [{}], policyTypes: [Ingress, Egress]"));
+    let desired = policy("egress: [{}], policyTypes: [Egress]");
+    assert_eq!(diff(&desired, &live), ["spec.policyTypes[0]: update"]);
+    assert_eq!(
+        diff(&desired, &held(live, "guard", "f:spec/f:policyTypes")),
+        ["spec.policyTypes[0]: foreign"]
+    );
+
+    let controller = |selector: &str| {
+        let template = "template: {metadata: {labels: {a: x, b: x}}}";
+        object(
+            "v1",
+            "ReplicationController",
+            &format!("spec: {{{template}, selector: {{{selector}}}}}"),
+        )
+    };
+    let live = recording(&controller(""), controller("a: x, b: x"));
+    assert_eq!(diff(&controller("a: x"), &live), ["spec.selector.b: update"]);
+}
+
+#[test]
+fn a_key_that_the_server_derived_follows_its_source() {
+    let range = |max: u8, default: &str| {
+        let limit = format!("type: Container, max: {{cpu: {max}}}, default: {{{default}}}");
+        object("v1", "LimitRange", &format!("spec: {{limits: [{{{limit}}}]}}"))
+    };
+    let live = recording(&range(4, "memory: 1Gi"), range(4, "memory: 1Gi, cpu: 4"));
+    let plan = owner().plan(&range(2, "memory: 1Gi"), &live).unwrap();
+    assert_eq!(
+        operations(&plan, &live),
+        ["replace /spec/limits/0/max/cpu", "remove /spec/limits/0/default/cpu"]
+    );
+}
+
+#[test]
+fn a_second_copy_of_an_item_replaces_the_old_item_whole() {
+    let sources = |second: &str| {
+        container(&format!("envFrom: [{{configMapRef: {{name: a}}}}, {{{second}}}]"))
+    };
+    let sent = sources("prefix: X_, secretRef: {name: b}");
+    let desired = sources("configMapRef: {name: a}");
+    let plan = owner().plan(&desired, &recording(&sent, sent.clone())).unwrap();
+    assert_eq!(plan.merged()["spec"], desired["spec"]);
+}
+
+#[test]
+fn microseconds_count_where_the_server_keeps_them() {
+    let lease = |time: &str| {
+        object(
+            "coordination.k8s.io/v1",
+            "Lease",
+            &format!("spec: {{renewTime: '2025-01-02T{time}'}}"),
+        )
+    };
+    let live = lease("03:04:05.000006Z");
+    assert_eq!(diff(&lease("03:04:05.000007Z"), &live), ["spec.renewTime: update"]);
+    assert_eq!(diff(&lease("05:04:05.000006+02:00"), &live), ["spec.renewTime: equivalent"]);
+}
+
+#[test]
+fn a_node_port_is_assigned_only_where_the_server_allocates_it() {
+    let dropping_the_port = |spec: &str| {
+        let with = |port: &str| service(&format!("{spec}, ports: [{{port: 80, {port}}}]"));
+        edit(&with(""), &with("nodePort: 30080")).remove(0).rsplit('.').next().unwrap().to_owned()
+    };
+    assert_eq!(dropping_the_port("type: LoadBalancer"), "nodePort: assigned");
+    assert_eq!(
+        dropping_the_port("type: LoadBalancer, allocateLoadBalancerNodePorts: false"),
+        "nodePort: update"
+    );
+    assert_eq!(dropping_the_port("type: ExternalName"), "nodePort: update");
+}
+
+#[test]
+fn only_a_version_that_was_never_stored_can_leave_a_crd() {
+    let crd = |versions: &str| {
+        let spec = format!("spec: {{versions: [{{name: v3, storage: true}}, {versions}]}}");
+        object("apiextensions.k8s.io/v1", "CustomResourceDefinition", &spec)
+    };
+    let mut live = crd("{name: v1}, {name: v2}");
+    live["status"] = json!({"storedVersions": ["v1", "v3"]});
+    assert_eq!(
+        edit(&crd(""), &live),
+        ["spec.versions[name=v1]: replace", "spec.versions[name=v2]: update"]
+    );
+}
+
+#[test]
+fn a_claim_without_a_class_cannot_grow() {
+    let growing = |class: &str| {
+        let claim = |size: &str| {
+            let spec = format!(
+                "volumeName: a, storageClassName: '{class}', resources: {{requests: {{storage: {size}}}}}"
+            );
+            object("v1", "PersistentVolumeClaim", &format!("spec: {{{spec}}}"))
+        };
+        edit(&claim("2Gi"), &claim("1Gi"))
+    };
+    assert_eq!(growing("fast"), ["spec.resources.requests.storage: update"]);
+    assert_eq!(growing(""), ["spec.resources.requests.storage: replace"]);
+}
+
+#[test]
+fn an_aggregated_roles_rules_are_the_controllers_unless_desired_has_some() {
+    let role = |rules: &str| {
+        object(
+            "rbac.authorization.k8s.io/v1",
+            "ClusterRole",
+            &format!("aggregationRule: {{}}, rules: [{rules}]"),
+        )
+    };
+    let live = role("{verbs: [get]}, {verbs: [list]}");
+    assert_eq!(edit(&role(""), &live), ["rules[0]: assigned", "rules[1]: assigned"]);
+    assert_eq!(edit(&role("{verbs: [get]}"), &live), ["rules[1]: update"]);
+}
