@@ -91,6 +91,10 @@ object:
 refused:
 - {/spec/leaseName: b}
 ---
+object: {apiVersion: v1, kind: Event, reason: Started, involvedObject: {kind: Pod, name: a, namespace: proof}}
+allowed:
+- {/reason: Stopped, /count: 2, /lastTimestamp: "2025-01-02T03:04:05Z"}
+---
 object:
   apiVersion: events.k8s.io/v1
   kind: Event
@@ -143,6 +147,7 @@ object:
 refused:
 - {/spec/scope: Cluster}
 - {/spec/names/kind: Gadget}
+- {/spec/versions/0/name: v2}
 allowed:
 - {/spec/versions/0/subresources/status: null}
 - /spec/conversion:

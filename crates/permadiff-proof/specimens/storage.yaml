@@ -60,6 +60,12 @@ object:
 refused:
 - {/spec/nodeAffinity/required/nodeSelectorTerms/0/matchExpressions/0/values: [b]}
 ---
+object: {apiVersion: v1, kind: PersistentVolume, spec: {accessModes: [ReadWriteOnce], capacity: {storage: 1Gi}, cephfs: {monitors: ["192.0.2.1:6789"], secretRef: {name: s}}}}
+---
+object: {apiVersion: v1, kind: PersistentVolume, spec: {accessModes: [ReadWriteOnce], capacity: {storage: 1Gi}, glusterfs: {endpoints: files, path: a}}}
+---
+object: {apiVersion: v1, kind: PersistentVolume, spec: {accessModes: [ReadWriteOnce], capacity: {storage: 1Gi}, azureFile: {secretName: s, shareName: a}}}
+---
 object:
   apiVersion: storage.k8s.io/v1
   kind: StorageClass
@@ -92,6 +98,7 @@ object:
   spec: {drivers: [{name: disks.example, nodeID: a, topologyKeys: [example.com/zone]}]}
 refused:
 - {/spec/drivers/0/nodeID: b}
+- {/spec/drivers/0/allocatable: {count: 8}}
 - {/spec/drivers/0/topologyKeys: [example.com/rack]}
 allowed:
 - {/spec/drivers/1: {name: files.example, nodeID: a}}

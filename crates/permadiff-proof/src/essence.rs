@@ -3,6 +3,8 @@
 //! It works on the server's answers, so defaults and zero values are already settled. Left to do
 //! are the equivalences that the server does not apply: order, spelling and empty structs.
 
+use std::sync::LazyLock;
+
 use serde_json::{Map, Value};
 
 use crate::json::{self, items, text};
@@ -14,18 +16,22 @@ pub(crate) const FOREIGN: &str = "foreign";
 
 /// Fields for which the server picks a new value at each create.
 const ALLOCATED: &[&str] =
-    &["clusterIP", "clusterIPs", "healthCheckNodePort", "ipFamilies", "nodePort", "timeAdded"];
+    &["clusterIP", "clusterIPs", "healthCheckNodePort", "ipFamilies", "nodePort"];
+
+/// Which order and which empty struct has meaning is a judgement that no server can make.
+static UNORDERED: LazyLock<Vec<Entry>> = LazyLock::new(|| Table::load().stating(&["unordered"]));
+static HOLLOW: LazyLock<Vec<Entry>> =
+    LazyLock::new(|| Table::load().stating(&["empty-means-absent"]));
 
 pub(crate) struct Essence<'a> {
     openapi: &'a OpenApi,
-    table: Table,
-    unordered: Vec<Entry>,
+    /// The version that the owner wanted before.
+    pub(crate) former: &'a Value,
 }
 
 impl<'a> Essence<'a> {
     pub(crate) fn new(openapi: &'a OpenApi) -> Self {
-        let table = Table::load();
-        Self { openapi, unordered: table.stating(&["unordered"]), table }
+        Self { openapi, former: &Value::Null }
     }
 
     /// The meaning of `stored`, for an owner who wants `desired`.
@@ -41,78 +47,99 @@ impl<'a> Essence<'a> {
         );
         json::set(&mut object, "/status", Value::Null);
 
-        if let Some(pointer) = filled_only_at_create(desired) {
-            json::set(&mut object, pointer, Value::Null);
+        if matches!(text(&desired["kind"]), "Job" | "ReplicationController") {
+            self.drop_copied_labels(&mut object, desired);
         }
 
-        let chosen = self.openapi.places(desired);
         let snapshot = object.clone();
         // Children come before their parents, and later items before earlier ones.
         for place in self.openapi.places(&snapshot).iter().skip(1).rev() {
             let Some(value) = object.pointer_mut(&place.pointer) else { continue };
-            self.normalise(place, value);
-            if self.means_nothing(place, value) || is_allocated(place, &chosen) {
+            normalise(place, value);
+            if means_nothing(place, value) || self.is_allocated(place, &snapshot, desired) {
                 json::set(&mut object, &place.pointer, Value::Null);
             }
         }
         object
     }
 
-    fn normalise(&self, place: &Place, value: &mut Value) {
-        match value {
-            Value::String(amount) if text(&place.schema["$ref"]).ends_with("/Quantity") => {
-                *value = magnitude(amount).map_or(Value::Null, Value::from);
-            }
-            // A stable sort keeps the order of repeated variables. No specimen has a `$(VAR)`.
-            Value::Array(variables) if place.pointer.ends_with("/env") => {
-                variables.sort_by_key(|variable| variable["name"].to_string());
-            }
-            Value::Array(list)
-                if self.unordered.iter().any(|entry| entry.is_about(&place.trail)) =>
-            {
-                list.sort_by_cached_key(Value::to_string);
-            }
-            _ => {}
+    /// Whether the server picked this value, or keeps it, and the owner does not ask for it.
+    fn is_allocated(&self, place: &Place, stored: &Value, desired: &Value) -> bool {
+        let is_given_up = || {
+            place.pointer.ends_with("/nodePort")
+                && desired["spec"]["allocateLoadBalancerNodePorts"] == false
+                && chooses(self.former, place, stored)
+        };
+        place.trail.last().is_some_and(|id| {
+            ALLOCATED.contains(&id.1) || *id == ("resource/v1/DeviceTaint", "timeAdded")
+        }) && !place.value.is_array()
+            && place.value != "None"
+            && !chooses(desired, place, stored)
+            && !is_given_up()
+    }
+
+    /// Without labels of its own, the object gets its template's, which an update need not follow.
+    fn drop_copied_labels(&self, object: &mut Value, desired: &Value) {
+        let copied = object["spec"]["template"]["metadata"]["labels"].clone();
+        let sets_labels = !json::is_zero(&desired["metadata"]["labels"]);
+        if let Some(labels) = object["metadata"]["labels"].as_object_mut() {
+            labels.retain(|key, value| match sets_labels {
+                true => !key.ends_with("controller-uid") && !key.ends_with("job-name"),
+                false => self.former["metadata"]["labels"][key] == *value && copied[key] != *value,
+            });
         }
     }
+}
 
-    fn means_nothing(&self, place: &Place, value: &Value) -> bool {
-        let key = place.pointer.rsplit('/').next().unwrap_or_default();
-        let is_field = place.trail.last().is_some_and(|(_, field)| *field == key);
-        let is_annotation =
-            !is_field && place.trail.last().is_some_and(|(_, field)| *field == "annotations");
-        let is_bookkeeping =
-            key.contains("permadiff") || key == "deprecated.daemonset.template.generation";
-        let type_name = text(&place.schema["$ref"]);
-        let empty_is_absent = || {
-            type_name.is_empty()
-                || type_name.ends_with("/ObjectMeta")
-                || self.table.empty_means_absent(type_name)
-        };
-        let is_empty = (value.is_object() || value.is_array()) && json::is_zero(value);
-        key == FOREIGN
-            || value["name"] == FOREIGN
-            || (is_annotation && is_bookkeeping)
-            || (is_field && (value.is_null() || (is_empty && empty_is_absent())))
+fn normalise(place: &Place, value: &mut Value) {
+    match value {
+        Value::String(amount) if text(&place.schema["$ref"]).ends_with("/Quantity") => {
+            *value = magnitude(amount).map_or(Value::Null, Value::from);
+        }
+        // A stable sort keeps the order of repeated variables. No specimen has a `$(VAR)`.
+        Value::Array(variables) if place.pointer.ends_with("/env") => {
+            variables.sort_by_key(|variable| variable["name"].to_string());
+        }
+        Value::Array(list)
+            if list.len() > 1 && UNORDERED.iter().any(|entry| entry.is_about(&place.trail)) =>
+        {
+            list.sort_by_cached_key(Value::to_string);
+        }
+        _ => {}
     }
 }
 
-/// Defaults that outlive their cause to no effect, so that an update need not follow them.
-fn filled_only_at_create(desired: &Value) -> Option<&'static str> {
-    let pointer = match text(&desired["kind"]) {
-        "Job" | "ReplicationController" => "/metadata/labels",
-        _ => return None,
+fn means_nothing(place: &Place, value: &Value) -> bool {
+    let key = place.pointer.rsplit('/').next().unwrap_or_default();
+    let is_field = place.trail.last().is_some_and(|(_, field)| *field == key);
+    let is_annotation =
+        !is_field && place.trail.last().is_some_and(|(_, field)| *field == "annotations");
+    let is_bookkeeping =
+        key.contains("permadiff") || key == "deprecated.daemonset.template.generation";
+    let type_name = text(&place.schema["$ref"]);
+    let empty_is_absent = || {
+        type_name.is_empty()
+            || type_name.ends_with("/ObjectMeta")
+            || HOLLOW.iter().any(|entry| entry.is_about_type(type_name))
     };
-    desired.pointer(pointer).is_none_or(json::is_zero).then_some(pointer)
+    let is_empty = (value.is_object() || value.is_array()) && json::is_zero(value);
+    key == FOREIGN
+        || value["name"] == FOREIGN
+        || (is_annotation && is_bookkeeping)
+        || (is_field && (value.is_null() || (is_empty && empty_is_absent())))
 }
 
-/// Whether the server picked this value, and the owner does not ask for it.
-fn is_allocated(place: &Place, chosen: &[Place]) -> bool {
-    let is_chosen = |own: &Place| own.trail == place.trail && own.value == place.value;
-    place.trail.last().is_some_and(|(_, field)| ALLOCATED.contains(field))
-        && !place.value.is_array()
-        && place.value != "None"
-        && !chosen.iter().any(is_chosen)
+fn chooses(desired: &Value, place: &Place, stored: &Value) -> bool {
+    let chosen = match place.pointer.strip_suffix("/nodePort").and_then(|port| stored.pointer(port))
+    {
+        // Ports may be stored in another order, and their names are unique.
+        Some(port) => items(&desired["spec"]["ports"])
+            .iter()
+            .find(|own| text(&own["name"]) == text(&port["name"]))
+            .map(|own| &own["nodePort"]),
+        None => desired.pointer(&place.pointer),
+    };
+    chosen == Some(place.value)
 }
 
 /// The name of the volume that admission adds to a pod, which is random.

@@ -32,7 +32,7 @@ fn shape_name(schema: &Value) -> String {
 }
 
 impl<'a> Generator<'a> {
-    pub(crate) fn new(openapi: &'a OpenApi, seed: u64, specimens: &[Value]) -> Self {
+    pub(crate) fn new(openapi: &'a OpenApi, specimens: &[Value]) -> Self {
         let mut examples: BTreeMap<_, Vec<Value>> = BTreeMap::new();
         for place in specimens.iter().flat_map(|object| openapi.places(object)) {
             if let Some((_, field)) = place.trail.last() {
@@ -42,7 +42,7 @@ impl<'a> Generator<'a> {
                 }
             }
         }
-        Self { openapi, rng: Rng::with_seed(seed), examples, reached: BTreeSet::new() }
+        Self { openapi, rng: Rng::with_seed(0), examples, reached: BTreeSet::new() }
     }
 
     /// The object after one random edit, which may be invalid or change nothing.

@@ -13,13 +13,13 @@ use crate::server::Server;
 use crate::shrink::shrink;
 use crate::specimen::Specimen;
 use crate::table;
-use crate::trial::{Fault, FirstWrite, Trial};
+use crate::trial::{FirstWrite, Trial};
 
 /// Edits in one trial. Short trials keep objects small; long ones reach deep fields.
 const TRIAL_LENGTH: std::ops::Range<usize> = 4..24;
 const ATTEMPTS_PER_EDIT: usize = 8;
 /// A run stops after this many faults, since shrinking each takes many requests.
-const FAULT_LIMIT: usize = 20;
+const FAULT_LIMIT: usize = 50;
 
 /// Fields that the server drops or moves for reasons other than a feature gate.
 const NEVER_GATED: &[&str] = &[
@@ -37,14 +37,13 @@ pub struct Summary {
     pub verdicts: BTreeMap<Verdict, usize>,
     /// The kinds that they were made to.
     pub kinds: BTreeSet<String>,
-    /// Each fault, with the smallest trial that shows it.
-    pub faults: Vec<(Trial, Fault)>,
+    /// Each fault and, on a second line, the smallest trial that shows it.
+    pub faults: Vec<String>,
     invalid: usize,
     /// Edits that set a field which the server silently drops, by that field.
     gated: BTreeMap<String, usize>,
-    reached: usize,
-    /// The writable fields that no accepted edit changed.
-    pub unreached: Vec<String>,
+    /// The fields that a writer can set, and whether an accepted edit changed each.
+    fields: BTreeMap<String, bool>,
 }
 
 impl Summary {
@@ -52,18 +51,49 @@ impl Summary {
     pub fn accepted(&self) -> usize {
         self.verdicts.values().sum()
     }
+
+    /// The writable fields that no accepted edit changed.
+    pub fn unreached(&self) -> Vec<&str> {
+        self.fields.iter().filter(|(_, reached)| !**reached).map(|(field, _)| &**field).collect()
+    }
+
+    /// Adds the tally of another run.
+    pub fn absorb(&mut self, other: Self) {
+        for (verdict, count) in other.verdicts {
+            *self.verdicts.entry(verdict).or_default() += count;
+        }
+        for (field, count) in other.gated {
+            *self.gated.entry(field).or_default() += count;
+        }
+        for (field, reached) in other.fields {
+            *self.fields.entry(field).or_default() |= reached;
+        }
+        self.kinds.extend(other.kinds);
+        self.faults.extend(other.faults);
+        self.invalid += other.invalid;
+    }
 }
 
 /// Judges generated edits until `edits` are accepted. `kinds` limits the kinds, unless empty.
-pub async fn run(server: &Server, seed: u64, edits: usize, kinds: &[String]) -> Result<Summary> {
+///
+/// `progress` sees the tally after each trial.
+pub async fn run(
+    server: &Server,
+    seed: u64,
+    edits: usize,
+    kinds: &[String],
+    mut progress: impl FnMut(&Summary),
+) -> Result<Summary> {
     let openapi = server.openapi();
     let specimens = Specimen::all()?;
     let examples: Vec<_> = specimens.iter().flat_map(Specimen::versions).collect();
-    let mut generator = Generator::new(openapi, seed, &examples);
+    let mut generator = Generator::new(openapi, &examples);
     let starts = starting_points(server, &specimens, kinds).await?;
     let mut summary = Summary::default();
 
+    let mut seeds = fastrand::Rng::with_seed(seed);
     while summary.accepted() < edits && summary.faults.len() < FAULT_LIMIT {
+        generator.rng = seeds.fork();
         let (start, status) =
             generator.rng.choice(&starts).context("no specimen of these kinds")?;
         let first_writes = [FirstWrite::Sync, FirstWrite::Create, FirstWrite::Apply];
@@ -75,27 +105,27 @@ pub async fn run(server: &Server, seed: u64, edits: usize, kinds: &[String]) -> 
             versions: vec![start.clone()],
         };
         let meanings = add_edits(server, &mut generator, &mut trial.versions, &mut summary).await?;
+        // Noted whatever the outcome, so that mending a fault changes no later trial.
+        let changes = meanings.windows(2).flat_map(|pair| openapi.differences(&pair[0], &pair[1]));
+        generator.reached.extend(changes.filter_map(|trail| trail.last().copied()));
         match trial.run_with(server, &meanings).await {
             Ok(verdicts) => {
                 verdicts
                     .into_iter()
                     .for_each(|verdict| *summary.verdicts.entry(verdict).or_default() += 1);
                 summary.kinds.insert(text(&start["kind"]).to_owned());
-                let changes =
-                    meanings.windows(2).flat_map(|pair| openapi.differences(&pair[0], &pair[1]));
-                generator.reached.extend(changes.filter_map(|trail| trail.last().copied()));
             }
             Err(error) => {
                 let fault = error.downcast().with_context(|| serde_json::json!(trial))?;
-                summary.faults.push(shrink(server, trial, fault).await);
+                let (trial, fault) = shrink(server, trial, fault).await;
+                summary.faults.push(format!("{fault}\n{}", serde_json::json!(trial)));
             }
         }
+        progress(&summary);
     }
-    let unreached =
-        openapi.writable_fields().into_iter().filter(|field| !generator.reached.contains(field));
-    summary.unreached =
-        unreached.map(|(type_name, field)| format!("{type_name}.{field}")).collect();
-    summary.reached = generator.reached.len();
+    for id @ (type_name, field) in openapi.writable_fields() {
+        summary.fields.insert(format!("{type_name}.{field}"), generator.reached.contains(&id));
+    }
     Ok(summary)
 }
 
@@ -135,7 +165,8 @@ async fn add_edits(
         if edited == *last {
             continue;
         }
-        let Ok(meaning) = server.preview(&edited).await?.object() else {
+        let answer = server.preview(&edited).await?.object().ok();
+        let Some(meaning) = answer.filter(|_| !contradicts_itself(&edited)) else {
             summary.invalid += 1;
             continue;
         };
@@ -147,6 +178,18 @@ async fn add_edits(
         meanings.push(meaning);
     }
     Ok(meanings)
+}
+
+/// Nonsense that the server lets through: a Node with two first ranges, of which it drops one; a
+/// node port for an external name, which it stores or drops depending on the Service's past; and
+/// rules in an aggregated role, which a controller would overwrite.
+fn contradicts_itself(object: &Value) -> bool {
+    let spec = &object["spec"];
+    let [only, first] = [&spec["podCIDR"], &spec["podCIDRs"][0]];
+    let has_node_port = |port: &Value| !json::is_zero(&port["nodePort"]);
+    (!json::is_zero(only) && !first.is_null() && only != first)
+        || (spec["type"] == "ExternalName" && json::items(&spec["ports"]).iter().any(has_node_port))
+        || (object["aggregationRule"].is_object() && !json::is_zero(&object["rules"]))
 }
 
 /// A field that was sent with some content and is not in the answer.
@@ -169,9 +212,6 @@ fn has_content(value: &Value) -> bool {
 
 impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for (trial, fault) in &self.faults {
-            writeln!(f, "{fault}\n{}\n", serde_json::json!(trial))?;
-        }
         let verdicts: Vec<_> =
             self.verdicts.iter().map(|(verdict, count)| format!("{count} {verdict}")).collect();
         writeln!(
@@ -185,11 +225,16 @@ impl fmt::Display for Summary {
         let gated: Vec<_> = self.gated.keys().map(String::as_str).collect();
         writeln!(
             f,
-            "edits of gated fields: {} ({})",
+            "edits of fields that the server drops, such as gated ones: {} ({})",
             self.gated.values().sum::<usize>(),
             gated.join(", ")
         )?;
-        writeln!(f, "fields reached: {} of {}", self.reached, self.reached + self.unreached.len())?;
+        writeln!(
+            f,
+            "fields reached: {} of {}",
+            self.fields.len() - self.unreached().len(),
+            self.fields.len()
+        )?;
         write!(f, "faults: {}", self.faults.len())
     }
 }

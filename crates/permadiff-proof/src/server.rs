@@ -19,8 +19,9 @@ use crate::specimen;
 const NAMESPACE: &str = "proof";
 pub(crate) const OWNER: &str = "owner";
 
-/// Generated webhooks, policies and quotas are stored but never called or enforced.
-const FLAGS: &str = "--audit-log-path= --service-cluster-ip-range=10.96.0.0/16,fd00:10:96::/112 \
+/// Generated webhooks, policies, quotas and flow schemas are stored but never called or enforced.
+const FLAGS: &str = "--audit-log-path= --enable-priority-and-fairness=false --watch-cache=false \
+    --service-cluster-ip-range=10.96.0.0/16,fd00:10:96::/112 \
     --disable-admission-plugins=MutatingAdmissionWebhook,ValidatingAdmissionWebhook,ValidatingAdmissionPolicy,ResourceQuota";
 
 /// Which APIs and feature gates a server has.
@@ -68,6 +69,8 @@ impl Server {
                 "APISERVER_FLAGS",
                 format!("{FLAGS} {}", if features == Features::All { all } else { "" }),
             )
+            // Memory for speed: the server otherwise spends much of its time collecting garbage.
+            .env("GOGC", "400")
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .spawn()

@@ -35,7 +35,7 @@ impl Entry {
             })
     }
 
-    fn is_about_type(&self, type_name: &str) -> bool {
+    pub(crate) fn is_about_type(&self, type_name: &str) -> bool {
         let (group, name) = self.heading.split_once('/').unwrap_or_default();
         type_name.split('/').next() == Some(group)
             && type_name.strip_suffix(name).is_some_and(|rest| rest.ends_with('/'))
@@ -79,10 +79,6 @@ impl Table {
     /// The entries that state one of these facts.
     pub fn stating(&self, facts: &[&str]) -> Vec<Entry> {
         self.entries.iter().filter(|entry| facts.contains(&entry.fact)).cloned().collect()
-    }
-
-    pub(crate) fn empty_means_absent(&self, type_name: &str) -> bool {
-        self.entries.iter().any(|e| e.fact == "empty-means-absent" && e.is_about_type(type_name))
     }
 }
 

@@ -108,6 +108,7 @@ impl Judge<'_> {
             self.trial.versions.iter().zip(meanings).enumerate().skip(1)
         {
             self.step = step;
+            self.essence.former = &self.trial.versions[step - 1];
             let verdict = self.check_verdict(desired, meaning, &live).await?;
             live = if verdict == Verdict::Replace {
                 self.server.remove(desired).await?;

@@ -14,8 +14,8 @@ async fn generated_edits_converge() -> Result<()> {
             assert!(server.minor() != MINOR && !error.is::<Fault>(), "{error}\n{line}");
         }
     }
-    let summary = run(&server, 1, 600, &[]).await?;
-    assert!(summary.faults.is_empty(), "{summary}");
+    let summary = run(&server, 1, 600, &[], |_| {}).await?;
+    assert!(summary.faults.is_empty(), "{}", summary.faults.join("\n\n"));
     assert!(summary.kinds.len() >= 15 && summary.verdicts.len() == 4, "{summary}");
     Ok(())
 }
