@@ -30,15 +30,16 @@ async fn a_loop_is_followed_across_a_restart_of_the_server() {
     let (server, watcher) = half_a_loop().await;
     server.fail("", 503);
     watcher.serves("/healthz", "503").await;
-    assert_eq!(watcher.stderr().matches("cannot watch").count(), 1);
     // Until it has read its roles, a server refuses everyone.
     server.fail("", 403);
-    watcher.says("cannot watch configmaps: not allowed").await;
+    server.await_failed_request().await;
     server.store_unseen(&config_map("peers", ORDERS[2]));
     server.recover();
     server.store(&config_map("peers", ORDERS[3])).await;
     assert_eq!(watcher.finds("peers").await["cycles"], 2);
+    watcher.says("Watching again.").await;
     watcher.serves("/healthz", "200 OK").await;
+    assert_eq!(watcher.stderr().matches("cannot watch").count(), 1);
 }
 
 #[tokio::test]

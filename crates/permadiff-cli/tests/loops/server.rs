@@ -26,6 +26,7 @@ struct State {
     watches: Vec<(String, TcpStream)>,
     /// The status with which to answer for paths that end in this way.
     failure: Option<(&'static str, u16)>,
+    has_failed_a_request: bool,
     /// Sent to each new watch on ConfigMaps.
     script: Vec<Value>,
 }
@@ -99,8 +100,13 @@ impl Server {
     /// Drops the watches on the paths that end in `ending`, and answers them with `code`.
     pub fn fail(&self, ending: &'static str, code: u16) {
         let mut state = self.state.lock().unwrap();
-        state.failure = Some((ending, code));
+        (state.failure, state.has_failed_a_request) = (Some((ending, code)), false);
         state.watches.retain(|(resource, _)| !resource.ends_with(ending));
+    }
+
+    pub async fn await_failed_request(&self) {
+        let failed = async || self.state.lock().unwrap().has_failed_a_request.then_some(());
+        eventually("a request has failed", failed).await;
     }
 
     pub fn recover(&self) {
@@ -126,6 +132,7 @@ fn answer(mut connection: TcpStream, state: &Mutex<State>) -> io::Result<()> {
     let resource = path.trim_end_matches('/').rsplit('/').next().unwrap();
     let mut state = state.lock().unwrap();
     let failure = state.failure.filter(|(end, _)| path.ends_with(end) && resource != "version");
+    state.has_failed_a_request |= failure.is_some();
     let code = failure.map_or(200, |(_, code)| code);
     write!(connection, "HTTP/1.1 {code} Staged\r\nConnection: close\r\n\r\n")?;
     let body = match resource {

@@ -54,7 +54,7 @@ pub(super) fn path(base: &[&str], go: &str) -> Option<Path> {
         }
         rest = rest.strip_prefix('.').unwrap_or(rest);
     }
-    Some(segments.into_iter().collect())
+    (!segments.is_empty()).then(|| segments.into_iter().collect())
 }
 
 /// Reads what `%#v` or a Kubernetes type's `String` method prints. Zero values come out as null,
@@ -215,7 +215,9 @@ mod tests {
         ] {
             assert_eq!(path(&["spec"], go).unwrap().to_string(), expected);
         }
-        assert_eq!(path(&[], "two words"), None);
+        for nothing in ["two words", "", "TypeMeta"] {
+            assert_eq!(path(&[], nothing), None);
+        }
     }
 
     #[test]

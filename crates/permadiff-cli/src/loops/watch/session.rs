@@ -170,7 +170,10 @@ impl Session {
         None
     }
 
-    fn failed(&mut self, index: usize, failure: Failure) {
+    fn failed(&mut self, index: usize, mut failure: Failure) {
+        // A server that is coming back refuses everyone until it has read its roles.
+        let Watch { has_listed, failure: last, .. } = &self.watches[index];
+        failure.refused &= !(*has_listed && last.as_ref().is_some_and(|last| !last.refused));
         // When the server goes, every watch fails, and one warning will do.
         let is_news = match failure.refused {
             true => !std::mem::replace(&mut self.watches[index].warned_of_refusal, true),
