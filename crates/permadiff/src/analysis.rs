@@ -96,7 +96,10 @@ pub(crate) fn run(
     };
     let predecessors: Vec<String> = match &old_record {
         Some(record) => {
-            record.predecessors.iter().filter(|name| owner.is_listed(name)).cloned().collect()
+            let known = record.predecessors.iter().map(String::as_str);
+            let mut names: Vec<_> = known.filter(|name| owner.is_listed(name)).collect();
+            names.extend(owner.alias().filter(|alias| !names.contains(alias)));
+            names.into_iter().map(str::to_owned).collect()
         }
         None => owner
             .find_predecessor(desired, job.previous.is_some())

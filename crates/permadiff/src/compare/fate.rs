@@ -64,8 +64,11 @@ impl<'a> Walker<'a> {
         if reverted.is_some() && !matches!(here.step, Step::Field(RESTART_STAMP)) {
             return Fate::Remove(reverted);
         }
-        let is_displaced = is_item && holders.is_empty() && self.is_in_default_list();
-        if is_displaced || self.is_list_key() || self.contradicts_explicit_zero(&holders) {
+        if let manager @ Some(_) = evidence.stamped_by(&self.trail) {
+            let detail = Some("the tool marks what it installs");
+            return Fate::Keep(Why { manager, detail, ..Reason::Foreign.into() });
+        }
+        if self.is_list_key() || self.contradicts_explicit_zero(&holders) {
             return Fate::Remove(None);
         }
         if holders.is_empty() && self.is_displaced_default() {
@@ -79,13 +82,6 @@ impl<'a> Walker<'a> {
                 Fate::Unchecked(Why { detail: Some("nothing shows who set it"), ..foreign })
             }
         }
-    }
-
-    /// A default list stands in for the owner's, so its items go once the owner sets a list.
-    fn is_in_default_list(&self) -> bool {
-        let list = self.trail.up(1);
-        let default = list.slot.default(self.live, self.trail.up(2).live);
-        default.zip(list.live).is_some_and(|(default, live)| json::same(&default, live))
     }
 
     /// With a key that desired's item lacks, live's is another item: port 53 is not port 53/UDP.

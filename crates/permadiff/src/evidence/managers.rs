@@ -52,7 +52,11 @@ impl Manager<'_> {
     }
 
     pub fn wrote_last_applied(&self) -> bool {
-        self.fields["f:metadata"]["f:annotations"].get(format!("f:{LAST_APPLIED}")).is_some()
+        self.wrote_annotation(LAST_APPLIED)
+    }
+
+    pub fn wrote_annotation(&self, key: &str) -> bool {
+        self.fields["f:metadata"]["f:annotations"].get(format!("f:{key}")).is_some()
     }
 
     /// Roughly how many of the fields that `desired` sets this manager holds.

@@ -4,6 +4,7 @@ mod autopilot;
 pub(crate) mod claims;
 pub(crate) mod managers;
 mod owner;
+mod stamps;
 
 use std::cell::OnceCell;
 
@@ -134,6 +135,15 @@ impl<'a> Evidence<'a> {
             false if extends_a_command(trail) => Standing::Owned,
             false => Standing::Unchecked,
         }
+    }
+
+    /// The deployment tool that marks its objects with the label or annotation here.
+    pub fn stamped_by(&self, trail: &Trail<'_>) -> Option<&'a str> {
+        let tool = stamps::tool(trail, self.live)?;
+        let mut managers = self.owner.entries().chain(self.owner.others());
+        let sets_it =
+            |m: &&Manager<'_>| m.name.contains(tool) && m.holds(trail.steps()) == Hold::Exact;
+        managers.find(sets_it).map(|manager| manager.name)
     }
 
     pub fn autopilot_explains(&self, trail: &Trail<'_>) -> bool {

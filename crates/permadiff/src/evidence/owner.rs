@@ -50,6 +50,13 @@ impl<'a> Owner<'a> {
         applier.or_else(|| self.busiest(desired, |_| has_previous))
     }
 
+    /// The manager that stored the owner's record under another name, as a client with a default
+    /// name does, or a restore from a backup.
+    pub fn alias(&self) -> Option<&'a str> {
+        let key = record::annotation_key(self.name?);
+        self.others().find(|other| other.wrote_annotation(&key)).map(|other| other.name)
+    }
+
     pub fn is_listed(&self, name: &str) -> bool {
         self.managers.iter().any(|manager| manager.name == name)
     }

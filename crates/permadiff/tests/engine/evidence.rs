@@ -272,3 +272,34 @@ fn between_stored_versions_every_absence_is_a_removal() {
         (vec!["spec.externalIPs[0]: update".to_owned()], true)
     );
 }
+
+#[test]
+fn the_marks_of_a_deployment_tool_are_no_removal() {
+    for (tool, map, key, value) in [
+        ("helm", "annotations", "meta.helm.sh/release-name", "pg"),
+        ("terraform-provider-helm", "labels", "app.kubernetes.io/managed-by", "Helm"),
+        ("kustomize-controller", "labels", "kustomize.toolkit.fluxcd.io/name", "pg"),
+        ("argocd-controller", "annotations", "argocd.argoproj.io/tracking-id", "pg"),
+        ("argocd-controller", "labels", "app.kubernetes.io/instance", "pg"),
+    ] {
+        let mut live = settings("");
+        live["metadata"][map][key] = value.into();
+        let place = format!("f:metadata/f:{map}/f:{}", key.replace('/', "|"));
+        let verdict = |manager| {
+            permadiff::compare(&settings(""), &held(live.clone(), manager, &place))
+                .unwrap()
+                .verdict()
+        };
+        assert_eq!((verdict(tool), verdict("owner")), (Verdict::InSync, Verdict::Update), "{key}");
+    }
+}
+
+#[test]
+fn whoever_stored_the_owners_record_wrote_for_the_owner() {
+    let mut live =
+        held(recording(&settings("a: x"), settings("a: x, b: x")), "restore", "f:data/f:a");
+    assert_eq!(diff(&settings(""), &live), ["data.a: foreign", "data.b: foreign"]);
+    live["metadata"]["managedFields"][0]["fieldsV1"]["f:metadata"] =
+        json!({"f:annotations": {"f:permadiff/record.owner": {}}});
+    assert_eq!(diff(&settings(""), &live), ["data.a: update", "data.b: foreign"]);
+}

@@ -169,14 +169,3 @@ fn thousands_of_shuffled_items_match() {
         ["tolerations[7]: roll", "tolerations: reordered"]
     );
 }
-
-#[test]
-fn a_default_list_gives_way_to_the_owners() {
-    let scaler = |spec: &str| {
-        object("autoscaling/v2", "HorizontalPodAutoscaler", &format!("spec: {{{spec}}}"))
-    };
-    let default = "metrics: [{type: Resource, resource: {name: cpu, target: {type: Utilization, averageUtilization: 80}}}]";
-    let desired = scaler("metrics: [{type: Pods, pods: {metric: {name: qps}}}]");
-    let plan = owner().plan(&desired, &recording(&scaler(""), scaler(default))).unwrap();
-    assert_eq!(plan.merged()["spec"], desired["spec"]);
-}
