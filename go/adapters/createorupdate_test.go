@@ -4,6 +4,7 @@ import (
 	"errors"
 	"testing"
 
+	permadiff "github.com/permadiff/permadiff/go"
 	"github.com/permadiff/permadiff/go/adapters/ctrlruntime"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -99,5 +100,25 @@ func TestCreateOrUpdateShowsMutateTheLiveObject(t *testing.T) {
 	}
 	if _, err := sync(func(secret *corev1.Secret) error { secret.Name = "other"; return nil }); err == nil {
 		t.Error("a rename was accepted")
+	}
+}
+
+func TestCreateOrUpdateKeepsAnotherManagersFieldUnlessARuleEnforcesIt(t *testing.T) {
+	c := newCluster(t)
+	comparer, operator := c.comparer(), c.client()
+	key := metav1.ObjectMeta{Namespace: c.namespace, Name: "settings"}
+	c.create(&corev1.ConfigMap{ObjectMeta: key, Data: map[string]string{"theirs": "1"}})
+	keysAfter := func(options ...permadiff.Option) int {
+		settings := &corev1.ConfigMap{ObjectMeta: key}
+		_, err := ctrlruntime.CreateOrUpdate(ctx, comparer, operator, settings, func() error {
+			settings.Data = map[string]string{"ours": "1"}
+			return nil
+		}, options...)
+		c.check(err)
+		return len(settings.Data)
+	}
+	enforce := permadiff.Rules("rules", "{apiVersion: permadiff/v1, kind: Rules, rules: [{enforce: [data]}]}")
+	if plain, enforced := keysAfter(), keysAfter(enforce); plain != 2 || enforced != 1 {
+		t.Errorf("%d keys, then %d under the rule", plain, enforced)
 	}
 }

@@ -42,6 +42,7 @@ func Sync(
 // differs in meaning, so mutate may assign a whole spec without defaults or webhooks causing
 // a write at every call.
 //
+// A field that mutate drops is removed only if the operator set it, or a rule enforces it.
 // As mutate may have read the live object, a conflict is returned rather than retried.
 func CreateOrUpdate(
 	ctx context.Context, comparer *permadiff.Comparer, c client.Client, object client.Object,
