@@ -9,7 +9,7 @@ use crate::meaning::fingerprint;
 use crate::patch::Action;
 use crate::rules::Rule;
 use crate::rules::mode::ListMode;
-use crate::schema::{Scope, Shape, Supplied};
+use crate::schema::{Order, Scope, Shape, Supplied};
 use crate::trail::Step;
 use crate::{Reason, json};
 
@@ -40,7 +40,11 @@ impl<'a> Walker<'a> {
         let (here, in_force) = (self.trail.here(), self.trail.in_force());
         let is_item = matches!(here.step, Step::Item(_));
         if let Some(reason) = self.supplied() {
-            return Fate::Keep(reason.into());
+            return if self.takes_a_desired_seat() {
+                Fate::Remove(None)
+            } else {
+                Fate::Keep(reason.into())
+            };
         }
         if let Some(rule) = in_force.enforce {
             return Fate::Remove(Some(rule));
@@ -71,7 +75,15 @@ impl<'a> Walker<'a> {
         if self.is_list_key() || self.contradicts_explicit_zero(&holders) {
             return Fate::Remove(None);
         }
-        if holders.is_empty() && self.is_displaced_default() {
+        let is_stuck = || {
+            here.slot
+                .field
+                .zip(here.live)
+                .is_some_and(|(field, live)| field.is_immutable_default(live))
+        };
+        if holders.is_empty()
+            && (self.is_displaced_default() || (!here.slot.in_custom_resource && is_stuck()))
+        {
             return Fate::Remove(None);
         }
         let foreign = Why { manager: holders.first().copied(), ..Reason::Foreign.into() };
@@ -82,6 +94,14 @@ impl<'a> Walker<'a> {
                 Fate::Unchecked(Why { detail: Some("nothing shows who set it"), ..foreign })
             }
         }
+    }
+
+    /// The server adds to the end of an ordered list: `[IPv4, IPv6]` is not what it makes of `[IPv6]`.
+    fn takes_a_desired_seat(&self) -> bool {
+        let list = self.trail.up(1);
+        let seats = list.desired.and_then(Value::as_array).map_or(0, Vec::len);
+        matches!(self.trail.here().step, Step::Item(item) if item.index < seats)
+            && list.slot.list().order == Order::Ordered
     }
 
     /// With a key that desired's item lacks, live's is another item: port 53 is not port 53/UDP.

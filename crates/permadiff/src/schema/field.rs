@@ -175,6 +175,13 @@ impl Field {
         self.default_condition.is_some() || matches!(self.default, Some(DefaultValue::Derived(_)))
     }
 
+    /// Whether this value may be a default that outlived its condition, and that no write can clear.
+    pub(crate) fn is_immutable_default(&self, value: &Value) -> bool {
+        self.immutability.is_some()
+            && self.default_condition.is_some()
+            && matches!(&self.default, Some(DefaultValue::Fixed(default)) if default == value)
+    }
+
     pub(crate) fn default_is_declared(&self) -> bool {
         matches!(self.default, Some(DefaultValue::Declared(_)))
     }

@@ -124,3 +124,21 @@ fn an_aggregated_roles_rules_are_the_controllers_unless_desired_has_some() {
     assert_eq!(edit(&role(""), &live), ["rules[0]: assigned", "rules[1]: assigned"]);
     assert_eq!(edit(&role("{verbs: [get]}"), &live), ["rules[1]: update"]);
 }
+
+#[test]
+fn a_job_that_was_to_complete_once_cannot_become_a_work_queue() {
+    let job = |spec: &str| object("batch/v1", "Job", &format!("spec: {{{spec}}}"));
+    let live = recording(&job(""), job("completions: 1, parallelism: 1"));
+    assert_eq!(
+        diff(&job("parallelism: 4"), &live),
+        ["spec.parallelism: update", "spec.completions: replace"]
+    );
+    assert_eq!(diff(&job("parallelism: 4, completions: 1"), &live), ["spec.parallelism: update"]);
+}
+
+#[test]
+fn the_server_may_add_a_second_ip_family_but_not_a_first() {
+    let live = service("ipFamilies: [IPv4, IPv6]");
+    assert_eq!(diff(&service("ipFamilies: [IPv4]"), &live), ["spec.ipFamilies[1]: assigned"]);
+    assert_eq!(diff(&service("ipFamilies: [IPv6]"), &live), ["spec.ipFamilies[0]: replace"]);
+}
