@@ -14,9 +14,9 @@ use crate::table::{Entry, Table};
 /// Marks what another field manager has added.
 pub(crate) const FOREIGN: &str = "foreign";
 
-/// Fields for which the server picks a new value at each create.
+/// Fields for which the server picks a value at create, and then keeps it.
 const ALLOCATED: &[&str] =
-    &["clusterIP", "clusterIPs", "healthCheckNodePort", "ipFamilies", "nodePort"];
+    &["clusterIP", "clusterIPs", "healthCheckNodePort", "ipFamilies", "ipFamilyPolicy", "nodePort"];
 
 /// Which order and which empty struct has meaning is a judgement that no server can make.
 static UNORDERED: LazyLock<Vec<Entry>> = LazyLock::new(|| Table::load().stating(&["unordered"]));
@@ -25,13 +25,13 @@ static HOLLOW: LazyLock<Vec<Entry>> =
 
 pub(crate) struct Essence<'a> {
     openapi: &'a OpenApi,
-    /// The version that the owner wanted before.
+    /// The version that the owner wrote last.
     pub(crate) former: &'a Value,
 }
 
 impl<'a> Essence<'a> {
-    pub(crate) fn new(openapi: &'a OpenApi) -> Self {
-        Self { openapi, former: &Value::Null }
+    pub(crate) fn new(openapi: &'a OpenApi, former: &'a Value) -> Self {
+        Self { openapi, former }
     }
 
     /// The meaning of `stored`, for an owner who wants `desired`.
@@ -66,8 +66,9 @@ impl<'a> Essence<'a> {
     /// Whether the server picked this value, or keeps it, and the owner does not ask for it.
     fn is_allocated(&self, place: &Place, stored: &Value, desired: &Value) -> bool {
         let is_given_up = || {
-            place.pointer.ends_with("/nodePort")
-                && desired["spec"]["allocateLoadBalancerNodePorts"] == false
+            let is_released = place.pointer.ends_with("/nodePort")
+                && desired["spec"]["allocateLoadBalancerNodePorts"] == false;
+            (is_released || place.pointer == "/spec/ipFamilyPolicy")
                 && chooses(self.former, place, stored)
         };
         place.trail.last().is_some_and(|id| {

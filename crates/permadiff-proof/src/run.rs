@@ -97,7 +97,11 @@ pub async fn run(
         let (start, status) =
             generator.rng.choice(&starts).context("no specimen of these kinds")?;
         let first_writes = [FirstWrite::Sync, FirstWrite::Create, FirstWrite::Apply];
-        let first_write = first_writes[generator.rng.usize(..first_writes.len())];
+        let mut first_write = first_writes[generator.rng.usize(..first_writes.len())];
+        if start["kind"] == "CertificateSigningRequest" {
+            // The server keeps no managedFields for its spec, so only a record shows a removal.
+            first_write = FirstWrite::Sync;
+        }
         let mut trial = Trial {
             first_write,
             foreign: generator.rng.bool(),

@@ -79,7 +79,7 @@ impl Trial {
             trial: self,
             server,
             comparer,
-            essence: Essence::new(server.openapi()),
+            essence: Essence::new(server.openapi(), &self.versions[0]),
             step: 0,
         };
         let verdicts = judge.all_steps(meanings).await;
@@ -108,7 +108,6 @@ impl Judge<'_> {
             self.trial.versions.iter().zip(meanings).enumerate().skip(1)
         {
             self.step = step;
-            self.essence.former = &self.trial.versions[step - 1];
             let verdict = self.check_verdict(desired, meaning, &live).await?;
             live = if verdict == Verdict::Replace {
                 self.server.remove(desired).await?;
@@ -116,6 +115,9 @@ impl Judge<'_> {
             } else {
                 self.check_write(desired, meaning, &live, verdict).await?
             };
+            if verdict != Verdict::InSync {
+                self.essence.former = desired;
+            }
             verdicts.push(verdict);
         }
         Ok(verdicts)
