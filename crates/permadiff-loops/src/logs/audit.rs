@@ -8,7 +8,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::time;
+use super::{gke, time};
 use crate::detector::{Detector, Request, Verb, Write, Writer};
 use crate::finding::ObjectId;
 use crate::paths::text;
@@ -309,6 +309,8 @@ impl AuditLog {
 /// A delete may answer with a Status, and GKE marks each object with its protobuf type.
 fn object(json: &RawValue) -> Option<Value> {
     let mut object: Value = json.get().parse().ok()?;
-    object.as_object_mut()?.remove("@type");
+    if object.as_object_mut()?.remove("@type").is_some() {
+        gke::restore_integers(&mut object);
+    }
     (object["metadata"].is_object() && object["kind"] != "Status").then_some(object)
 }

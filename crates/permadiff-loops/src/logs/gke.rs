@@ -55,6 +55,19 @@ pub(super) fn event(json: &str) -> Option<Event> {
     })
 }
 
+/// Cloud Logging keeps every number as a float, and its sinks write `3` as `3.0`.
+pub(super) fn restore_integers(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(restore_integers),
+        Value::Object(fields) => fields.values_mut().for_each(restore_integers),
+        Value::Number(number) if number.is_f64() => {
+            let whole = number.as_f64().filter(|float| *float == (*float as i64) as f64);
+            whole.into_iter().for_each(|float| *number = (float as i64).into());
+        }
+        _ => {}
+    }
+}
+
 /// Reads `GROUP/VERSION[/namespaces/NAMESPACE]/RESOURCE[/NAME[/SUBRESOURCE]]`.
 fn object_ref(resource_name: &str) -> Option<ObjectRef> {
     let parts: Vec<&str> = resource_name.split('/').collect();

@@ -257,3 +257,14 @@ fn restarting_each_pod_once_is_no_loop_though_the_log_never_shows_their_workload
         (Cause::Recreate, 2, 6)
     );
 }
+
+#[test]
+fn a_sinks_floats_are_read_as_the_integers_that_they_were() {
+    let ports =
+        |order: [f64; 2]| json!({"ports": order.map(|port| json!({"containerPort": port}))});
+    let orders = [[80.0, 443.0], [443.0, 80.0]].into_iter().cycle().take(4).enumerate();
+    let events = orders
+        .map(|(at, order)| on_gke(&update(at, workload("StatefulSet", ports(order)), at + 1)));
+    let finding = only(explain(lines(events)));
+    assert_eq!(finding.differences()[0].values(), [json!([80, 443]), json!([443, 80])]);
+}
