@@ -41,7 +41,7 @@ func (p Plan) String() string { return p.Report.String() }
 
 // Stamp adds the record to an object that is about to be created, so that later comparisons
 // know exactly which fields are the owner's. The object is a pointer or a map, and should be
-// complete: a field added afterwards is not recorded. Create it under the same [FieldManager].
+// complete: a field added afterwards is not recorded.
 func (c *Comparer) Stamp(ctx context.Context, object any, options ...Option) error {
 	plan, err := c.Plan(ctx, object, nil, options...)
 	if err != nil {

@@ -40,8 +40,7 @@ func TestAnOperatorThatSendsItsOwnWrites(t *testing.T) {
 	c := newCluster(t)
 	comparer, desired, created := c.comparer(), c.database(), c.database()
 	c.check(comparer.Stamp(ctx, created))
-	c.check(c.admin.Create(ctx, created, client.FieldOwner("operator")))
-	c.check(c.admin.Patch(ctx, created, client.RawPatch(types.MergePatchType, []byte(`{"metadata": {"managedFields": [{}]}}`))))
+	c.check(c.admin.Create(ctx, created))
 
 	converge := func(write func(*permadiff.Plan) error) {
 		t.Helper()
@@ -62,7 +61,7 @@ func TestAnOperatorThatSendsItsOwnWrites(t *testing.T) {
 		}
 	}
 
-	// The managedFields are erased, so only the stamp shows that this is a removal.
+	// Another field manager made the object, so only the stamp shows that this is a removal.
 	desired.Spec.Template.Spec.Containers = desired.Spec.Template.Spec.Containers[:1]
 	converge(func(plan *permadiff.Plan) error {
 		return c.admin.Patch(ctx, c.database(), client.RawPatch(types.JSONPatchType, plan.Patch()), client.FieldOwner("operator"))

@@ -76,11 +76,11 @@ func TestTypedSpecimensAreInSyncWithWhatTheServerMakesOfThem(t *testing.T) {
 		documents := yaml.NewYAMLToJSONDecoder(strings.NewReader(strings.ReplaceAll(string(text), "{name}", c.namespace)))
 		for {
 			var specimen struct{ Object runtime.RawExtension }
-			if err := documents.Decode(&specimen); errors.Is(err, io.EOF) {
+			err := documents.Decode(&specimen)
+			if errors.Is(err, io.EOF) {
 				break
-			} else {
-				c.check(err)
 			}
+			c.check(err)
 			desired := typed(specimen.Object.Raw)
 			if desired == nil {
 				continue
