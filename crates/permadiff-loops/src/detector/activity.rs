@@ -156,6 +156,11 @@ impl Activity {
         tallies.filter(|tally| tally.last_step == self.steps).for_each(Tally::add_deleted_pod);
     }
 
+    /// Whether anything has been done to the object more than once.
+    pub(super) fn repeats_itself(&self) -> bool {
+        self.tracks.iter().any(|track| track.tally.count > 1) || !self.repeats.is_empty()
+    }
+
     pub(super) fn last_step(&self) -> u64 {
         self.steps
     }

@@ -66,8 +66,10 @@ impl History {
             + self.activity.as_ref().map_or(0, |activity| activity.size())
     }
 
-    pub(super) fn is_changing(&self) -> bool {
-        self.activity.is_some()
+    /// Whether it may be on its way to a loop.
+    pub(super) fn is_restless(&self, window: Duration, now: Timestamp) -> bool {
+        elapsed(self.seen, now) <= window
+            && self.activity.as_ref().is_some_and(|activity| activity.repeats_itself())
     }
 
     pub(super) fn record(&mut self, write: Write, settings: &Settings) {

@@ -20,6 +20,7 @@ mod write;
 use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
+use jiff::Timestamp;
 use permadiff::Comparer;
 use serde_json::Value;
 
@@ -222,15 +223,17 @@ impl Detector {
         self.size += history.size();
         let news = history.diagnose(&id, at, self.settings.threshold).cloned();
         if self.size > self.settings.memory_limit {
-            self.forget_quietest();
+            self.forget_quietest(at);
         }
         news
     }
 
     /// Frees a quarter of the limit at once, so that the sort is rare.
-    fn forget_quietest(&mut self) {
-        let rank =
-            |history: &History| (history.finding.is_some(), history.is_changing(), history.seen);
+    fn forget_quietest(&mut self, now: Timestamp) {
+        let window = self.settings.window;
+        let rank = |history: &History| {
+            (history.finding.is_some(), history.is_restless(window, now), history.seen)
+        };
         let mut ranked: Vec<_> =
             self.objects.values().map(|history| (rank(history), history.size())).collect();
         ranked.sort_unstable();

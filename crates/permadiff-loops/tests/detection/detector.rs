@@ -287,3 +287,24 @@ fn what_admission_puts_in_an_empty_struct_belongs_to_nobody() {
         "admission: spec.template.spec.containers[name=app].resources.limits.cpu"
     );
 }
+
+#[test]
+fn old_changes_do_not_crowd_out_an_object_that_is_about_to_loop() {
+    let mut detector = Detector::new().memory_limit(64 << 10);
+    let mut others = 0..;
+    let mut change_others = |detector: &mut Detector, count: usize| {
+        for index in others.by_ref().take(count) {
+            for size in 0..2 {
+                let mut other = widget(json!({"size": size}));
+                other["metadata"]["name"] = json!(format!("w{index}"));
+                detector.stored(other, time(index));
+            }
+        }
+    };
+    change_others(&mut detector, 100);
+    for (index, version) in shuffled(&["AB", "BA", "AB", "BA"]).into_iter().enumerate() {
+        detector.stored(version, time(100 + 8 * index));
+        change_others(&mut detector, 8);
+    }
+    assert_eq!(only(detector.findings()).cause(), Cause::Reorder);
+}
