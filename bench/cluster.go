@@ -17,6 +17,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -126,6 +127,7 @@ func (c *cluster) plant(ctx context.Context, p pair) (func() error, error) {
 	}
 	live := content(p.live)
 	live.SetAnnotations(annotatedLive.GetAnnotations())
+	releaseAddress(live, p.previous)
 	if err := c.Create(ctx, live); err != nil {
 		return nil, err
 	}
@@ -135,6 +137,14 @@ func (c *cluster) plant(ctx context.Context, p pair) (func() error, error) {
 		return nil, errors.Join(err, c.remove(ctx, live))
 	}
 	return func() error { return c.remove(ctx, live) }, nil
+}
+
+// releaseAddress lets this server choose a Service's address, where another server chose live's.
+func releaseAddress(live, manifest *object) {
+	if chosen, _, _ := unstructured.NestedString(manifest.Object, "spec", "clusterIP"); chosen == "" && live.GetKind() == "Service" {
+		unstructured.RemoveNestedField(live.Object, "spec", "clusterIP")
+		unstructured.RemoveNestedField(live.Object, "spec", "clusterIPs")
+	}
 }
 
 // makeRoom creates the namespace and the CRD that a pair needs.
