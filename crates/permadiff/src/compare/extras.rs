@@ -6,13 +6,16 @@ use serde_json::Value;
 
 use super::Walker;
 use super::fate::Fate;
+use super::likeness::Lone;
 use super::list::Lists;
-use super::pairing::{self, MOST_COMBINATIONS};
+use super::pairing::MOST_COMBINATIONS;
 use crate::evidence::claims::{Claims, Found};
 use crate::meaning::fingerprint;
 use crate::record::Hash;
 use crate::schema::{Order, Shape};
 use crate::{Reason, json};
+
+const FEW_COMBINATIONS: usize = 256;
 
 impl<'a> Walker<'a> {
     /// Asks the owner's claims about each unmatched item.
@@ -117,14 +120,12 @@ impl<'a> Walker<'a> {
             pairing.pair_in_gaps(|d, l| extends(d, l) || accepted(d, l));
             return pairing.pair_in_gaps(|d, l| both_unnamed(d, l) && may_overwrite(d, l));
         }
-        let leaves =
-            |items: &[Value], lone: &mut dyn Iterator<Item = usize>| -> HashMap<usize, Vec<u64>> {
-                lone.map(|index| (index, pairing::leaves(&items[index]))).collect()
-            };
-        let desired_leaves = leaves(desired, &mut pairing.lone_desired());
-        let live_leaves = leaves(live, &mut pairing.lone_live());
-        pairing.pair_by_score(|d, l| {
-            let (wanted, found) = (&desired_leaves[&d], &live_leaves[&l]);
+        let lone_desired = Lone::new(desired, pairing.lone_desired());
+        let lone_live = Lone::new(live, pairing.lone_live());
+        // What a mode accepts need share no value with its partner.
+        let limit = if mode.is_some() { MOST_COMBINATIONS } else { FEW_COMBINATIONS };
+        pairing.pair_by_score(lone_desired.combinations(&lone_live, limit), |d, l| {
+            let (wanted, found) = (lone_desired.leaves(d), lone_live.leaves(l));
             let shared = wanted.iter().filter(|leaf| found.binary_search(leaf).is_ok()).count();
             match () {
                 () if extends(d, l) || accepted(d, l) => wanted.len() + 1,

@@ -18,6 +18,9 @@ use crate::rules::mode::ListMode;
 use crate::schema::Order;
 use crate::trail::Item;
 
+/// A report shows the order of no more items than this.
+const LONG_LIST: usize = 100;
+
 /// The two sides of one list, and what is known about their items.
 pub(super) struct Lists<'a> {
     pub desired: &'a [Value],
@@ -94,8 +97,17 @@ impl<'a> Walker<'a> {
             }
         }
 
+        // Jumping about in a long shuffled list misses the cache at every item, so it is hashed in order.
+        let spellings = (live.len() > LONG_LIST && !lists.pairing.keeps_order()).then(|| {
+            [desired, live]
+                .map(|side| side.iter().map(fingerprint::of_spelling).collect::<Vec<_>>())
+        });
+        let differ = |d: usize, l: usize| match &spellings {
+            Some([desired, live]) => desired[d] != live[l],
+            None => desired[d] != live[l],
+        };
         for (d, &partner) in lists.pairing.partners.iter().enumerate() {
-            if let Some(l) = partner.filter(|&l| desired[d] != live[l]) {
+            if let Some(l) = partner.filter(|&l| differ(d, l)) {
                 self.trail.enter_item(
                     lists.item(l, Some(d), Some(l)),
                     Some(&desired[d]),
@@ -199,6 +211,8 @@ impl<'a> Walker<'a> {
             Order::Unordered => false,
             Order::References => !References::of(lists.desired).hold(partners),
         };
+        let first_moved =
+            lists.desired_ids.iter().zip(&lists.live_ids).take_while(|(d, l)| d == l).count();
         let outline = |items: &'a [Value]| {
             let name = |item: &'a Value| match &slot.list().keys[..] {
                 [] => item.clone(),
@@ -208,7 +222,8 @@ impl<'a> Walker<'a> {
                     texts.join("/").into()
                 }
             };
-            Some(items.iter().map(name).collect())
+            let from = if items.len() > LONG_LIST { first_moved } else { 0 };
+            Some(items.iter().skip(from).take(LONG_LIST).map(name).collect())
         };
         let sides = Sides {
             shown: [outline(lists.desired), outline(lists.live)],

@@ -3,6 +3,7 @@
 mod extras;
 mod fate;
 mod findings;
+mod likeness;
 mod list;
 mod misfit;
 mod object;

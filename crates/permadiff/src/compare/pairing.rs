@@ -1,11 +1,6 @@
 //! Matches the items of a desired list with those of a live one.
 
-use serde_json::Value;
-
-use crate::json;
-use crate::meaning::fingerprint;
-
-/// Past this many combinations, leftover items are reported whole instead of being likened.
+/// Trying every item against every other stops here.
 pub(super) const MOST_COMBINATIONS: usize = 40_000;
 
 pub(super) struct Pairing {
@@ -91,16 +86,13 @@ impl Pairing {
     }
 
     /// Pairs lone items, the highest score first. A score of zero never pairs.
-    pub fn pair_by_score(&mut self, score: impl Fn(usize, usize) -> usize) {
-        let live: Vec<usize> = self.lone_live().collect();
-        if self.lone_desired().count().saturating_mul(live.len()) > MOST_COMBINATIONS {
-            return;
-        }
-        let scored = |d| {
-            live.iter().map(move |&l| (d, l)).map(|(d, l)| (std::cmp::Reverse(score(d, l)), d, l))
-        };
-        let mut candidates: Vec<_> =
-            self.lone_desired().flat_map(scored).filter(|(score, ..)| score.0 > 0).collect();
+    pub fn pair_by_score(
+        &mut self,
+        combinations: Vec<(usize, usize)>,
+        score: impl Fn(usize, usize) -> usize,
+    ) {
+        let scored = combinations.into_iter().map(|(d, l)| (std::cmp::Reverse(score(d, l)), d, l));
+        let mut candidates: Vec<_> = scored.filter(|(score, ..)| score.0 > 0).collect();
         candidates.sort_unstable();
         for (_, desired, live) in candidates {
             if self.partners[desired].is_none() && !self.taken[live] {
@@ -108,26 +100,6 @@ impl Pairing {
             }
         }
     }
-}
-
-/// The sorted hashes of a value's scalars, each with the field names that lead to it.
-pub(super) fn leaves(value: &Value) -> Vec<u64> {
-    fn collect(value: &Value, path: u64, found: &mut Vec<u64>) {
-        match value {
-            Value::Object(fields) if !fields.is_empty() => {
-                fields
-                    .iter()
-                    .for_each(|(name, v)| collect(v, fingerprint::chain_text(path, name), found));
-            }
-            Value::Array(items) => items.iter().for_each(|item| collect(item, path, found)),
-            _ => found
-                .push(fingerprint::chain_text(path, &json::scalar_text(value).unwrap_or_default())),
-        }
-    }
-    let mut found = Vec::new();
-    collect(value, 0, &mut found);
-    found.sort_unstable();
-    found
 }
 
 /// The hashes that stand more than once, sorted.

@@ -74,3 +74,15 @@ pub(crate) fn of_keys<'a>(list: Slot<'a>, keys: &[String], item: &'a Value) -> O
 pub(crate) fn identity<'a>(root: &Value, list: Slot<'a>, item: &'a Value) -> u64 {
     of_keys(list, &list.list().keys, item).unwrap_or_else(|| of_item(root, list, item))
 }
+
+/// Equal only for values that are written alike. No record stores it.
+pub(crate) fn of_spelling(value: &Value) -> u64 {
+    match value {
+        Value::Object(fields) => (fields.iter()).fold(EMPTY_OBJECT, |hash, (name, child)| {
+            chain(chain_text(hash, name), of_spelling(child))
+        }),
+        Value::Array(items) => items.iter().map(of_spelling).fold(EMPTY_LIST, chain),
+        Value::String(text) => chain_text(TEXT, text),
+        other => chain_text(OTHER_SCALAR, &other.to_string()),
+    }
+}

@@ -169,3 +169,31 @@ fn thousands_of_shuffled_items_match() {
         ["tolerations[7]: roll", "tolerations: reordered"]
     );
 }
+
+#[test]
+fn an_edit_is_named_exactly_in_a_long_shuffled_list() {
+    let role = |rules: Vec<serde_json::Value>| {
+        let mut role = object("rbac.authorization.k8s.io/v1", "ClusterRole", "");
+        role["rules"] = rules.into();
+        role
+    };
+    let rule = |n: usize, verb: &str| yaml(&format!("{{resources: [r{n}], verbs: [get, {verb}]}}"));
+    let live = role((0..500).rev().map(|n| rule(n, "list")).collect());
+    let desired =
+        role((0..500).map(|n| rule(n, if n % 2 == 0 { "watch" } else { "list" })).collect());
+    let report = owner().compare_versions(&desired, &live).unwrap();
+    let expected: Vec<_> =
+        (0..500).step_by(2).map(|n| format!("rules[{}].verbs[1]", 499 - n)).collect();
+    assert_eq!(changes(&report), expected);
+    let [order] = report.ignored() else { panic!("{report}") };
+    assert_eq!(order.live().unwrap().as_array().unwrap().len(), 100);
+}
+
+#[test]
+fn a_long_shuffled_list_hides_no_edit_of_a_keyed_item() {
+    let variable = |n: usize, value: &str| format!("{{name: V{n}, value: {value}}}");
+    let env = |items: Vec<String>| container(&format!("env: [{}]", items.join(",")));
+    let live = env((0..200).rev().map(|n| variable(n, "a")).collect());
+    let desired = env((0..200).map(|n| variable(n, if n == 77 { "b" } else { "a" })).collect());
+    assert_eq!(edit(&desired, &live), ["env[name=V77].value: roll", "env: reordered"]);
+}
