@@ -21,20 +21,35 @@ func (b *bench) growth(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	objects := series{"Services, by the command", []int{100, 1000, 10000}, func(size int) ([]sampler, error) {
-		desired, live, err := b.files(copies(size, pairs[0].desired, pairs[1].desired), copies(size, pairs[0].live))
-		return []sampler{b.commandTime("diff", "-f", desired, "--live", live)}, err
-	}}
-	list := func(name string, editEvery int) series {
-		return series{name, []int{200, 2000, 20000}, func(size int) ([]sampler, error) {
-			desired, live, err := b.files(shuffledRole(size, editEvery))
-			return []sampler{external(b.program("cpu-time"), "parsed", desired, live), external(b.program("peak-heap"), desired, live)}, err
-		}}
+	byCommand := func(desired, live string) []sampler {
+		return []sampler{b.commandTime("diff", "-f", desired, "--live", live)}
 	}
+	byLibrary := func(desired, live string) []sampler {
+		return []sampler{external(b.program("cpu-time"), "parsed", desired, live), external(b.program("peak-heap"), desired, live)}
+	}
+	objects := series{"Services", []int{100, 1000, 10000}, func(size int) ([]sampler, error) {
+		desired, live, err := b.files(copies(size, pairs[0].desired, pairs[1].desired), copies(size, pairs[0].live))
+		return byCommand(desired, live), err
+	}}
+	lists := func(by func(desired, live string) []sampler) []series {
+		list := func(name string, editEvery int) series {
+			return series{name, []int{200, 2000, 20000}, func(size int) ([]sampler, error) {
+				desired, live, err := b.files(shuffledRole(size, editEvery))
+				return by(desired, live), err
+			}}
+		}
+		return []series{list("Shuffled rules, in sync", 0), list("Shuffled rules, one in ten edited", 10), list("Shuffled rules, all edited", 1)}
+	}
+	if err := b.grow("the command", append([]series{objects}, lists(byCommand)...)); err != nil {
+		return err
+	}
+	return b.grow("the comparison alone", lists(byLibrary))
+}
 
+func (b *bench) grow(what string, all []series) error {
 	results := table{{"", "Count", "CPU time", "Growth", "Peak memory", "Growth"}}
 	var timeRatios, memoryRatios []float64
-	for _, s := range []series{objects, list("Shuffled rules, in sync", 0), list("Shuffled rules, one in ten edited", 10), list("Shuffled rules, all edited", 1)} {
+	for _, s := range all {
 		costs, err := s.measure(b.rounds)
 		if err != nil {
 			return fmt.Errorf("%s: %w", s.name, err)
@@ -46,9 +61,9 @@ func (b *bench) growth(ctx context.Context) error {
 			results.add("", fmt.Sprint(s.sizes[step+1]), duration(cost.Seconds), figure(slower), size(cost.Bytes), figure(larger))
 		}
 	}
-	results.print("Growth")
-	b.atMost(12, "Time for 10 times the objects or items", timeRatios...)
-	b.atMost(12, "Memory for 10 times the objects or items", memoryRatios...)
+	results.print("Growth of " + what)
+	b.atMost(12, "Time for 10 times the input, "+what, timeRatios...)
+	b.atMost(12, "Memory for 10 times the input, "+what, memoryRatios...)
 	return nil
 }
 

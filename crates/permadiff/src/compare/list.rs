@@ -86,7 +86,9 @@ impl<'a> Walker<'a> {
         let mut lists = self.match_items(desired, live);
         let mut fates = HashMap::new();
         if lists.pairing.lone_live().next().is_some() {
-            self.consult_claims(&mut lists);
+            if !desired.is_empty() || !self.holds_only_the_servers_items(&lists) {
+                self.consult_claims(&mut lists);
+            }
             fates = lists
                 .pairing
                 .lone_live()
@@ -169,6 +171,16 @@ impl<'a> Walker<'a> {
             was_sent,
             claimed,
         }
+    }
+
+    /// As a Service's `clusterIPs` does, whose fate needs no evidence to be read.
+    fn holds_only_the_servers_items(&mut self, lists: &Lists<'a>) -> bool {
+        lists.live.iter().enumerate().all(|(index, item)| {
+            self.trail.enter_item(lists.item(index, None, Some(index)), None, Some(item));
+            let is_supplied = self.supplied().is_some();
+            self.trail.leave();
+            is_supplied
+        })
     }
 
     fn fate_of_item(&mut self, lists: &Lists<'a>, index: usize) -> Fate<'a> {

@@ -156,7 +156,10 @@ impl Parser<'_> {
         });
         let (spelt, rest) = self.rest.split_at(end.filter(|end| *end > 0)?);
         self.rest = rest;
-        let mut characters = if self.builds { spelt } else { "" }.chars();
+        if !self.builds {
+            return Some(String::new());
+        }
+        let mut characters = spelt.chars();
         let unescaped =
             || characters.next().and_then(|c| if c == '~' { characters.next() } else { Some(c) });
         Some(std::iter::from_fn(unescaped).collect())
