@@ -122,6 +122,12 @@ fn is_atomic(frame: &Frame<'_>) -> bool {
     match (frame.step, frame.slot.field) {
         (Step::Item(_), _) => true,
         (_, None) if matches!(frame.slot.shape, Shape::Any) => is_list || !sent_empty,
+        // Raw JSON in a built-in kind.
+        (_, Some(_))
+            if matches!(frame.slot.shape, Shape::Any) && !frame.slot.in_custom_resource =>
+        {
+            true
+        }
         (_, field) => is_list || field.is_some_and(Field::is_atomic),
     }
 }

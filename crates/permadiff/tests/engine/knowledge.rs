@@ -142,3 +142,11 @@ fn the_server_may_add_a_second_ip_family_but_not_a_first() {
     assert_eq!(diff(&service("ipFamilies: [IPv4]"), &live), ["spec.ipFamilies[1]: assigned"]);
     assert_eq!(diff(&service("ipFamilies: [IPv6]"), &live), ["spec.ipFamilies[0]: replace"]);
 }
+
+#[test]
+fn whoever_holds_raw_json_holds_all_of_it() {
+    let revision =
+        |data: &str| object("apps/v1", "ControllerRevision", &format!("data: {{{data}}}"));
+    let live = held(revision("a: 1, b: 2"), "owner", "f:data");
+    assert_eq!(diff(&revision("a: 1"), &live), ["data.b: replace"]);
+}

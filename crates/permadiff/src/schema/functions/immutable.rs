@@ -22,6 +22,7 @@ pub(in crate::schema) fn restriction(name: &str) -> Option<Restriction> {
         "pod_spec" => pod_spec,
         "pod_cidr" => |change| is_filled(&change.live_root["spec"]["podCIDR"]),
         "job_template" => job_template,
+        "manual_selector" => manual_selector,
         "job_completions" => job_completions,
 
         "claim_spec" => claim_spec,
@@ -32,9 +33,7 @@ pub(in crate::schema) fn restriction(name: &str) -> Option<Restriction> {
         "primary_cluster_ip" => {
             |change| both(change, has_cluster_ip) && first_differs(change, "clusterIPs")
         }
-        "primary_ip_family" => {
-            |change| both(change, has_address) && first_differs(change, "ipFamilies")
-        }
+        "primary_ip_family" => primary_ip_family,
         // Left out of an update, the policy keeps its old value.
         "ip_family_policy" => |change| both(change, has_cluster_ip) && change.desired.is_none(),
         "health_check_port" => |change| both(change, has_health_check_port),
@@ -61,6 +60,14 @@ fn has_address(service: &Value) -> bool {
 fn first_differs(change: &Attempt, list: &str) -> bool {
     let (desired, live) = specs(change);
     is_filled(&desired[list]) && desired[list][0] != live[list][0]
+}
+
+/// A headless Service may change it, but not while it drops its second family and stays dual-stack.
+fn primary_ip_family(change: &Attempt) -> bool {
+    let (desired, live) = specs(change);
+    let drops_one = items(&desired["ipFamilies"]).len() < items(&live["ipFamilies"]).len()
+        && desired["ipFamilyPolicy"] != "SingleStack";
+    first_differs(change, "ipFamilies") && (both(change, has_address) || drops_one)
 }
 
 /// A second family may be added; nothing else may change.
@@ -155,6 +162,16 @@ fn job_template(change: &Attempt) -> bool {
             | ["spec", "affinity", "nodeAffinity", ..]
     );
     !(waiting && places_pods)
+}
+
+/// The selector and the labels that the server generates can neither come nor go.
+fn manual_selector(change: &Attempt) -> bool {
+    let (desired, live) = specs(change);
+    if desired["manualSelector"] == true {
+        desired["selector"] != live["selector"]
+    } else {
+        live["template"]["metadata"]["labels"]["controller-uid"].is_null()
+    }
 }
 
 /// An indexed job may change its completions together with its parallelism.
