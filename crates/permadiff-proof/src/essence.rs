@@ -56,6 +56,9 @@ impl<'a> Essence<'a> {
         for place in self.openapi.places(&snapshot).iter().skip(1).rev() {
             let Some(value) = object.pointer_mut(&place.pointer) else { continue };
             normalise(place, value);
+            if desired["kind"] == "Pod" {
+                drop_merged_labels(value);
+            }
             if means_nothing(place, value) || self.is_allocated(place, &snapshot, desired) {
                 json::set(&mut object, &place.pointer, Value::Null);
             }
@@ -107,6 +110,16 @@ fn normalise(place: &Place, value: &mut Value) {
             list.sort_by_cached_key(Value::to_string);
         }
         _ => {}
+    }
+}
+
+/// At create, and never again, a pod's labels are merged into the selectors that name their keys.
+fn drop_merged_labels(term: &mut Value) {
+    let keys = [items(&term["matchLabelKeys"]), items(&term["mismatchLabelKeys"])].concat();
+    if !keys.is_empty() {
+        let mut own = items(&term["labelSelector"]["matchExpressions"]).to_vec();
+        own.retain(|expression| !keys.contains(&expression["key"]));
+        json::set(term, "/labelSelector/matchExpressions", own.into());
     }
 }
 

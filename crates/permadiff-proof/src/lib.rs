@@ -17,7 +17,7 @@ mod table;
 mod trial;
 
 pub use openapi::{OpenApi, Place, Trail};
-pub use run::{Summary, run};
+pub use run::{Summary, dropped_field, run};
 pub use server::{Answer, Features, Server};
 pub use specimen::Specimen;
 pub use table::{Entry, Table};

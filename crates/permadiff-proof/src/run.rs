@@ -196,8 +196,8 @@ fn contradicts_itself(object: &Value) -> bool {
         || (object["aggregationRule"].is_object() && !json::is_zero(&object["rules"]))
 }
 
-/// A field that was sent with some content and is not in the answer.
-fn dropped_field(server: &Server, sent: &Value, answer: &Value) -> Option<String> {
+/// A field that was sent with some content and is not in the answer, as happens to a gated one.
+pub fn dropped_field(server: &Server, sent: &Value, answer: &Value) -> Option<String> {
     let places = server.openapi().places(sent);
     let dropped = places.iter().find(|place| {
         answer.pointer(&place.pointer).is_none()

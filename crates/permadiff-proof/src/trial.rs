@@ -221,11 +221,19 @@ impl Judge<'_> {
         } else {
             desired.clone()
         };
-        update["metadata"]["resourceVersion"] = live["metadata"]["resourceVersion"].clone();
         if update["metadata"]["finalizers"].is_null() {
             update["metadata"]["finalizers"] = meaning["metadata"]["finalizers"].clone();
         }
-        let answer = self.server.write(Method::PUT, &self.server.url(live), true, &update).await?;
+        // The server's own controllers write the status of a few kinds at any time.
+        let url = self.server.url(live);
+        let answer = loop {
+            let mut current = self.server.get(&url).await?.object()?;
+            update["metadata"]["resourceVersion"] = current["metadata"]["resourceVersion"].take();
+            let answer = self.server.write(Method::PUT, &url, true, &update).await?;
+            if !text(&answer.body["message"]).contains("the object has been modified") {
+                break answer;
+            }
+        };
         Ok(match answer.status {
             200 => self.essence.of(&answer.body, desired) != self.essence.of(meaning, desired),
             status => status == 422 || status == 403,

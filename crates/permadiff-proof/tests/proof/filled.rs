@@ -36,7 +36,11 @@ impl Proof<'_> {
 #[tokio::test]
 #[ignore = "needs a cluster: run scripts/test"]
 async fn the_server_fills_in_what_the_table_says() -> Result<()> {
-    let (_turn, server) = start(Features::All).await;
+    let (_turn, mut server) = start(Features::All).await;
+    if server.minor() != MINOR {
+        // The table does not describe another release's alpha features.
+        server = Server::start(Features::Default).await?;
+    }
     let unproved = Table::load().stating(&["default", "assigned", "admission"]);
     let mut proof = Proof { server: &server, unproved, problems: Vec::new() };
 

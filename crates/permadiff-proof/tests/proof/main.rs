@@ -16,6 +16,17 @@ async fn start(features: Features) -> (MutexGuard<'static, ()>, Server) {
     (TURN.lock().await, Server::start(features).await.expect("a control plane"))
 }
 
+/// Whether a fault is an older release's refusal of an update that this one allows.
+fn is_older_limit(server: &Server, fault: &str) -> bool {
+    const REFUSALS: [&str; 2] = [
+        // A StatefulSet's revisionHistoryLimit.
+        "other than 'replicas', 'ordinals', 'template', 'updateStrategy', 'persistentVolumeClaim",
+        // Taking back part of a claim's growth.
+        "storage: Forbidden: field can not be less than previous value",
+    ];
+    server.minor() < MINOR && REFUSALS.iter().any(|refusal| fault.contains(refusal))
+}
+
 /// Fails with every disagreement, and with every entry that nothing has shown to be true.
 fn conclude(server: &Server, mut problems: Vec<String>, unproved: &[Entry]) {
     if server.minor() == MINOR {
