@@ -7,5 +7,5 @@ resources:
 images:
 - name: permadiff
   # Set this to the image that you built from deploy/Dockerfile, or to a release's.
-  newName: ghcr.io/permadiff/permadiff
+  newName: registry.example.com/permadiff
   newTag: 0.1.0
