@@ -21,7 +21,8 @@ pub static DESIRED: LazyLock<Value> = LazyLock::new(|| {
 
 /// [`DESIRED`] with another image, and with extras that only evidence can judge.
 pub static LIVE: LazyLock<Value> = LazyLock::new(|| {
-    let ports = json!([{"containerPort": 80, "protocol": "TCP"}, {"containerPort": 53, "protocol": "UDP"}]);
+    let ports =
+        json!([{"containerPort": 80, "protocol": "TCP"}, {"containerPort": 53, "protocol": "UDP"}]);
     let mut live = deployment(json!({"paused": true, "template": {"spec": {
         "containers": [{"name": "app", "image": "app:1", "ports": ports}, {"name": "<proxy>"}],
         "nodeSelector": {"disk": "ssd"},

@@ -50,6 +50,11 @@ impl<'a> Essence<'a> {
         if matches!(text(&desired["kind"]), "Job" | "ReplicationController") {
             self.drop_copied_labels(&mut object, desired);
         }
+        // A Job that runs one pod at a time ends at its first success, with or without this default.
+        let sets = |name: &str| !desired["spec"][name].is_null();
+        if object["spec"]["completions"] == 1 && !sets("completions") && !sets("parallelism") {
+            json::set(&mut object, "/spec/completions", Value::Null);
+        }
 
         let snapshot = object.clone();
         // Children come before their parents, and later items before earlier ones.

@@ -134,6 +134,7 @@ fn a_job_that_was_to_complete_once_cannot_become_a_work_queue() {
         ["spec.parallelism: update", "spec.completions: replace"]
     );
     assert_eq!(diff(&job("parallelism: 4, completions: 1"), &live), ["spec.parallelism: update"]);
+    assert_eq!(edit(&job(""), &job("parallelism: 4")), ["spec.parallelism: replace"]);
 }
 
 #[test]

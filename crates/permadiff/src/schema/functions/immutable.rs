@@ -23,6 +23,7 @@ pub(in crate::schema) fn restriction(name: &str) -> Option<Restriction> {
         "pod_cidr" => |change| is_filled(&change.live_root["spec"]["podCIDR"]),
         "job_template" => job_template,
         "manual_selector" => manual_selector,
+        "job_parallelism" => job_parallelism,
         "job_completions" => job_completions,
 
         "claim_spec" => claim_spec,
@@ -172,6 +173,12 @@ fn manual_selector(change: &Attempt) -> bool {
     } else {
         live["template"]["metadata"]["labels"]["controller-uid"].is_null()
     }
+}
+
+/// With neither count set, the server would give a work queue one completion, and refuse that.
+fn job_parallelism(change: &Attempt) -> bool {
+    let (desired, live) = specs(change);
+    change.desired.is_none() && desired["completions"].is_null() && live["completions"].is_null()
 }
 
 /// An indexed job may change its completions together with its parallelism.
