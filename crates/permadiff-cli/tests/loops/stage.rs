@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, Seek, SeekFrom};
+use std::time::Duration;
 
 use kube::api::{Api, ApiResource, DynamicObject, GroupVersionKind, PostParams};
 use permadiff_testkit::{Namespace, audit_log, eventually, kubeconfig};
@@ -31,7 +32,22 @@ impl Stage {
     }
 
     pub async fn create(&self, object: &Value) -> Value {
-        self.ns.create_as(OPERATOR, object).await
+        let created = self.ns.create_as(OPERATOR, object).await;
+        if object["apiVersion"] == "apps/v1" {
+            self.await_calm(object).await;
+        }
+        created
+    }
+
+    /// An update that races with a controller's status update cannot be shown to store nothing.
+    async fn await_calm(&self, workload: &Value) {
+        eventually("its controller is done", async || {
+            let before = self.ns.get(workload).await;
+            tokio::time::sleep(Duration::from_millis(300)).await;
+            let is_seen = before["status"]["observedGeneration"].is_number();
+            (is_seen && self.ns.get(workload).await == before).then_some(())
+        })
+        .await;
     }
 
     /// Replaces the whole object, as most operators do.

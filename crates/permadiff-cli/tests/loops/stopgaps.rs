@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use crate::sandbox::{ENV, with};
 use crate::stage::{OPERATOR, Stage, env, requests, text, workload};
 
-const SYNCS: usize = 4;
+const SYNCS: usize = 6;
 const RESOURCES: &str = "/spec/template/spec/containers/0/resources";
 const TOLERATIONS: &str = "/spec/template/spec/tolerations";
 const ANNOTATIONS: &str = "/spec/template/metadata/annotations";

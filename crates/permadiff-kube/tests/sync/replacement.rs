@@ -5,9 +5,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use fastrand::Rng;
+use http::Method;
 use permadiff::Verdict;
 use permadiff_kube::{Action, FailureKind, Syncer};
-use permadiff_testkit::{Namespace, Webhook};
+use permadiff_testkit::{Namespace, Webhook, eventually};
 use serde_json::{Value, json};
 use tokio::sync::Notify;
 
@@ -64,6 +65,37 @@ impl Database {
         assert_quiet(&self.ns, &operator(&self.ns), &self.enlarged()).await;
     }
 
+    /// Replaces the set in an operator that dies after the request that `is_last` picks.
+    /// Returns whether it got to the end first.
+    async fn enlarge_until(
+        &mut self,
+        is_last: impl Fn(Method, bool) -> bool + Clone + Send + 'static,
+    ) -> bool {
+        self.gibibytes += 1;
+        let kill = Arc::new(Notify::new());
+        let killed = Arc::clone(&kill);
+        let client = after_each_request(self.ns.client(), move |method, dry_run| {
+            let (kill, dies) = (Arc::clone(&kill), is_last(method, dry_run));
+            async move {
+                if dies {
+                    kill.notify_one();
+                    std::future::pending::<()>().await;
+                }
+                true
+            }
+        });
+        let doomed = Syncer::new(client, OWNER);
+        tokio::select! {
+            result = doomed.sync(&self.enlarged()).allow_replace(true) => result.map(|_| true).expect("a replacement"),
+            () = killed.notified() => false,
+        }
+    }
+
+    async fn assert_next_sync_finishes(&self, context: &str) {
+        operator(&self.ns).sync(&self.enlarged()).allow_replace(true).await.expect(context);
+        self.assert_replaced_and_intact(context).await;
+    }
+
     async fn assert_refuses(&self, desired: &Value, allow: bool, kind: FailureKind) {
         let audit = self.ns.audit();
         let error =
@@ -97,37 +129,21 @@ async fn replaces(webhook: Option<Webhook>) {
 }
 
 async fn survives_kills(webhook: Option<Webhook>) {
-    let mut killed_while_absent = false;
     let mut db = Database::start(webhook).await;
     for last_request in 1.. {
-        db.gibibytes += 1;
-        let (kill, requests) = (Arc::new(Notify::new()), Arc::new(AtomicUsize::new(0)));
-        let killed = Arc::clone(&kill);
-        let client = after_each_request(db.ns.client(), move |_, _| {
-            let (kill, count) = (Arc::clone(&kill), requests.fetch_add(1, Ordering::SeqCst) + 1);
-            async move {
-                if count == last_request {
-                    kill.notify_one();
-                    std::future::pending::<()>().await;
-                }
-                true
-            }
-        });
-        let doomed = Syncer::new(client, OWNER);
-        let finished = tokio::select! {
-            result = doomed.sync(&db.enlarged()).allow_replace(true) => result.map(|_| true).expect("a replacement"),
-            () = killed.notified() => false,
-        };
-        killed_while_absent |= db.ns.find(&db.desired).await.is_none();
-
-        let context = format!("killed after request {last_request}");
-        operator(&db.ns).sync(&db.enlarged()).allow_replace(true).await.expect(&context);
-        db.assert_replaced_and_intact(&context).await;
+        let requests = Arc::new(AtomicUsize::new(0));
+        let is_last = move |_, _| requests.fetch_add(1, Ordering::SeqCst) + 1 == last_request;
+        let finished = db.enlarge_until(is_last).await;
+        db.assert_next_sync_finishes(&format!("killed after request {last_request}")).await;
         if finished {
             break;
         }
     }
-    assert!(killed_while_absent, "no kill fell between the delete and the create");
+    // Retries shift the count, so the one gap that matters most gets a run of its own.
+    assert!(!db.enlarge_until(|method, dry_run| method == Method::DELETE && !dry_run).await);
+    eventually("the set is gone", async || db.ns.find(&db.desired).await.is_none().then_some(()))
+        .await;
+    db.assert_next_sync_finishes("killed between the delete and the create").await;
 }
 
 #[tokio::test]

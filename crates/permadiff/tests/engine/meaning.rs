@@ -223,3 +223,11 @@ fn a_crd_gives_keys_and_defaults_and_the_latest_one_counts() {
     assert_eq!(findings(&report), ["spec.users: reordered", "spec.size: default"]);
     assert!(owner().crd(&settings("")).is_err());
 }
+
+#[test]
+fn a_whole_float_is_its_integer_even_with_a_sign_on_zero() {
+    let (mut desired, mut live) = (custom(""), custom(""));
+    desired["spec"] = serde_json::json!({"a": -0.0, "b": 80.0});
+    live["spec"] = serde_json::json!({"a": 0, "b": 80});
+    assert_eq!(diff(&desired, &live), ["spec.a: equivalent", "spec.b: equivalent"]);
+}

@@ -184,3 +184,13 @@ fn a_write_keeps_lives_value_where_a_rule_ignores() {
         container("image: old, args: [a], resources: {limits: {memory: 1Gi}}")["spec"]
     );
 }
+
+#[test]
+fn a_setting_that_still_applies_survives_a_change_beside_it() {
+    let desired = service("type: LoadBalancer, selector: {a: new}");
+    let live = service("type: LoadBalancer, selector: {a: old}, loadBalancerClass: theirs");
+    assert_eq!(
+        operations(&owner().plan(&desired, &live).unwrap(), &live),
+        ["replace /spec/selector/a"]
+    );
+}

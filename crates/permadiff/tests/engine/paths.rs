@@ -19,6 +19,7 @@ fn every_spelling_prints_in_one_form() {
         ("$.spec['a.b'].\"c.d\"", r#"spec["a.b"]["c.d"]"#),
         (r#"a[ name = 'b' , c = "\n\t" ]"#, r#"a[name=b,c="\u000a\u0009"]"#),
         (r#"["spec"].["x"]"#, "spec.x"),
+        ("a.'b/c'.''", r#"a["b/c"][""]"#),
     ] {
         let expected = if printed.is_empty() { written } else { printed };
         assert_eq!(path(written).to_string(), expected);

@@ -1,7 +1,7 @@
 //! The record annotation.
 
 use permadiff::{Comparer, Verdict};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::support::*;
 
@@ -114,4 +114,19 @@ fn a_record_too_large_to_store_takes_the_old_one_away() {
     let plan = owner().plan(&settings(&keys.join(",")), &live).unwrap();
     assert_eq!(operations(&plan, &live).len(), 1201);
     assert_eq!((plan.record(), plan.merged()["metadata"]["annotations"].get(KEY)), ("", None));
+}
+
+#[test]
+fn a_patch_leaves_a_record_alone_that_is_still_right() {
+    let live = recording(&settings("a: x"), settings("a: x"));
+    let plan = owner().plan(&settings("a: z"), &live).unwrap();
+    assert_eq!(plan.patch(), &json!([{"op": "replace", "path": "/data/a", "value": "z"}]));
+}
+
+#[test]
+fn the_record_of_a_very_deep_object_can_be_read_again() {
+    let mut deep = custom("");
+    deep["spec"] = (0..110).fold(json!(1), |below, _| json!({"a": below}));
+    let report = owner().compare_values(&deep, &recording(&deep, deep.clone())).unwrap();
+    assert_eq!((report.removals_checked(), report.notes()), (true, &[][..]));
 }

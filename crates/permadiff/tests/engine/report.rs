@@ -200,3 +200,12 @@ fn a_change_that_comes_from_a_slip_in_the_manifest_says_so() {
     }
     assert_eq!(notes("later: 2, image: new"), "");
 }
+
+#[test]
+fn an_ignored_difference_has_more_words_where_its_reason_alone_is_not_clear() {
+    let live = container("resources: {limits: {cpu: 1000m}}, terminationMessagePolicy: File");
+    let report =
+        owner().compare_values(&container("resources: {limits: {cpu: 1}}"), &live).unwrap();
+    let details: Vec<_> = report.ignored().iter().map(|ignored| ignored.detail()).collect();
+    assert_eq!(details, [Some("the same value in another spelling"), None]);
+}

@@ -212,10 +212,10 @@ fn each_refusal_has_a_kind_and_advice() {
 
 #[test]
 fn retry_after_is_respected() {
-    let busy = Reply::new(429, json!({"details": {"retryAfterSeconds": 7}}));
+    let busy = Reply::new(429, json!({"details": {"retryAfterSeconds": 60}}));
     let mut script = Script::holding(Value::Null).answering("dry create", busy);
     script.run(&host("a"), Options::default().max_attempts(2)).unwrap_err();
-    assert_eq!(script.log, ["dry create", "wait 7s", "dry create"]);
+    assert_eq!(script.log, ["dry create", "wait 60s", "dry create"]);
 }
 
 #[test]
@@ -245,6 +245,28 @@ fn a_record_is_stored_after_a_conflict_and_remembered_if_conflicts_never_end() {
     assert_eq!(always.sync(&host("b")).action(), Action::Absorbed);
     assert_eq!(always.sync(&host("b")).action(), Action::Unchanged);
     assert!(always.memory.is_some());
+}
+
+#[test]
+fn the_previous_manifest_shows_what_to_remove_from_an_adopted_object() {
+    let mut script =
+        Script { previous: settings("a: x"), ..Script::holding(settings("a: x, b: x")) };
+    assert_eq!(script.sync(&settings("")).object()["data"], json!({"b": "x"}));
+}
+
+#[test]
+fn resources_are_not_sent_afresh_for_the_sake_of_another_change() {
+    let sized = |cpu: u8, image: &str| {
+        container(&format!("image: {image}, resources: {{limits: {{cpu: {cpu}}}}}"))
+    };
+    let mut script = Script::created(&sized(1, "a"), |object| {
+        object["spec"]["template"]["spec"]["containers"][0]["resources"]["limits"]["cpu"] =
+            4.into();
+    });
+    script.stored["spec"]["template"]["spec"]["containers"][0]["resources"]["limits"]["memory"] =
+        1.into();
+    let outcome = script.sync(&sized(2, "b"));
+    assert_eq!(changes(outcome.report()), ["image"]);
 }
 
 #[test]

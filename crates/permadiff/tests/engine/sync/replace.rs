@@ -129,3 +129,11 @@ fn the_server_has_the_last_word_on_what_is_immutable() {
         FailureKind::ReplacementNeeded
     );
 }
+
+#[test]
+fn a_revision_keeps_its_own_annotations() {
+    let mut script = running();
+    script.revisions[0]["metadata"]["annotations"] = json!({"a": "b"});
+    script.run(&set("serviceName: new"), allowed()).unwrap();
+    assert_eq!(script.revisions[0]["metadata"]["annotations"], json!({"a": "b"}));
+}

@@ -14,6 +14,7 @@ type Override = Box<dyn FnMut(&str) -> Option<Reply>>;
 pub struct Script {
     pub stored: Value,
     pub revisions: Value,
+    pub previous: Value,
     pub admit: Hook,
     pub admit_create: Hook,
     pub answer: Override,
@@ -31,6 +32,7 @@ impl Script {
         Self {
             stored,
             revisions: json!([]),
+            previous: Value::Null,
             admit: Box::new(|_| ()),
             admit_create: Box::new(|_| ()),
             answer: Box::new(|_| None),
@@ -54,6 +56,7 @@ impl Script {
         self.log.clear();
         let mut session =
             Session::new(&owner(), desired.clone(), options).unwrap().live(self.stored.clone());
+        session = session.previous(self.previous.clone());
         if let Some(memory) = self.memory.clone() {
             session = session.memory(memory);
         }
