@@ -270,6 +270,16 @@ fn resources_are_not_sent_afresh_for_the_sake_of_another_change() {
 }
 
 #[test]
+fn the_pause_after_conflicts_doubles_from_twenty_milliseconds() {
+    let mut script = Script::created(&host("a"), |_| ()).answering("patch", status(409, ""));
+    script.run(&host("b"), Options::default()).unwrap_err();
+    assert_eq!(script.pauses.len(), 6);
+    for (pause, least) in script.pauses.iter().zip([20, 40, 80, 160, 320, 640]) {
+        assert!((least..2 * least).contains(&pause.as_millis()), "{:?}", script.pauses);
+    }
+}
+
+#[test]
 fn a_secret_leaves_no_value_in_an_error_and_no_hash_in_its_record() {
     let secret = object("v1", "Secret", "stringData: {a: \"hun\\\"ter2\\n\"}");
     let invalid = json!({"message": "x", "details": {"causes": [{"field": "data", "message": "Invalid value: hun..."}]}});

@@ -1,5 +1,7 @@
 //! A stand-in for a driver and its server, for following the protocol's decisions.
 
+use std::time::Duration;
+
 use permadiff::sync::{
     Action, Decision, Failure, Memory, Options, Outcome, Reply, Request, Session, Step, Verb,
 };
@@ -21,6 +23,7 @@ pub struct Script {
     pub decision: Decision,
     pub memory: Option<Memory>,
     pub log: Vec<String>,
+    pub pauses: Vec<Duration>,
 }
 
 pub fn status(code: u16, message: &str) -> Reply {
@@ -39,6 +42,7 @@ impl Script {
             decision: Decision::Proceed,
             memory: None,
             log: Vec::new(),
+            pauses: Vec::new(),
         }
     }
 
@@ -70,6 +74,7 @@ impl Script {
                 }
                 Step::Wait(pause) => {
                     self.log.push(format!("wait {}s", pause.as_secs()));
+                    self.pauses.push(pause);
                     session.resume()
                 }
                 Step::Done(outcome) => {
