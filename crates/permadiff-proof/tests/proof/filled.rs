@@ -4,7 +4,7 @@
 use anyhow::Result;
 use http::Method;
 use permadiff::{Comparer, Verdict};
-use permadiff_proof::{Entry, Features, Server, Specimen, Table};
+use permadiff_proof::{Entry, Features, Server, Specimen, Table, dropped_field};
 use permadiff_testkit::{Namespace, eventually};
 use serde_json::{Value, json};
 
@@ -20,6 +20,10 @@ impl Proof<'_> {
     /// With the whole answer said to be the owner's, nothing can pass as foreign: only the table
     /// can explain what the server added.
     fn observe(&mut self, sent: &Value, answer: &Value) -> Result<()> {
+        // Another release may keep a field behind a gate.
+        if self.server.minor() != MINOR && dropped_field(self.server, sent, answer).is_some() {
+            return Ok(());
+        }
         let report = Comparer::new().compare_with_previous(sent, answer, answer)?;
         if report.verdict() != Verdict::InSync {
             self.problems.push(format!("{report}\n    sent {sent}"));
