@@ -74,6 +74,7 @@ fn is_random(word: &str) -> bool {
     let vowels = word.bytes().filter(|byte| b"aeiouyAEIOUY".contains(byte)).count();
     match word.len() {
         0..5 => false,
+        _ if !has_digit && is_made_of_words(word) => false,
         5..8 => has_digit && switches >= 3,
         length => {
             (has_digit && (hexadecimal || switches >= 3))
@@ -81,6 +82,13 @@ fn is_random(word: &str) -> bool {
                 || vowels * 6 < length
         }
     }
+}
+
+/// Whether it reads as camelCase, as Kubernetes' constants do: `IfNotPresent`, `NoSchedule`.
+fn is_made_of_words(text: &str) -> bool {
+    let parts: Vec<String> = words(text).collect();
+    let is_word = |part: &String| part.len() > 1 && part.contains(['a', 'e', 'i', 'o', 'u', 'y']);
+    parts.len() > 1 && parts.iter().all(is_word)
 }
 
 fn is_part_of_date(token: &str) -> bool {
@@ -111,6 +119,7 @@ mod tests {
             ("20260301-100000", "20260301-100030"),
             ("", "0b0e6f0c-6a52-4c9d-9d0e-3f1b7c2a8e11"),
             ("x7Kq2", "p9Zr4"),
+            ("wQxTbRmKzLpA", "hJkDsPqWnXcV"),
             ("# written 10:00:00\nport = 1", "# written 10:00:30\nport = 1"),
         ] {
             assert!(volatile("synced", old, new), "{new}");
@@ -125,6 +134,8 @@ mod tests {
             ("3", "4"),
             ("1073741824", "2147483648"),
             ("RollingUpdate", "IfNotPresent"),
+            ("ScheduleAnyway", "DoNotSchedule"),
+            ("ReadWriteOnce", "ReadWriteOncePod"),
             ("release-41", "release-42"),
             ("# written 10:00:00\nmode = a", "# written 10:00:30\nmode = b"),
         ] {

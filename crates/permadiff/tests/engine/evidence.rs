@@ -303,3 +303,11 @@ fn whoever_stored_the_owners_record_wrote_for_the_owner() {
         json!({"f:annotations": {"f:permadiff/record.owner": {}}});
     assert_eq!(diff(&settings(""), &live), ["data.a: update", "data.b: foreign"]);
 }
+
+#[test]
+fn a_difference_that_a_manager_rule_hides_names_the_manager() {
+    let comparer = owner().rules(rules("ignoreManagers: ['vpa-*']"));
+    let live = held(settings("a: theirs"), "vpa-updater", "f:data/f:a");
+    let report = comparer.compare_values(&settings("a: ours"), &live).unwrap();
+    assert_eq!(report.ignored()[0].manager(), Some("vpa-updater"));
+}

@@ -194,3 +194,10 @@ fn a_setting_that_still_applies_survives_a_change_beside_it() {
         ["replace /spec/selector/a"]
     );
 }
+
+#[test]
+fn a_plan_removes_what_the_previous_manifest_held() {
+    let (live, previous) = (settings("a: x, b: x"), settings("a: x"));
+    let plan = owner().plan_with_previous(&settings(""), &live, &previous).unwrap();
+    assert_eq!(operations(&plan, &live), ["remove /data/a"]);
+}

@@ -196,6 +196,7 @@ fn each_refusal_has_a_kind_and_advice() {
         ),
         (status(500, "failed calling webhook a"), FailureKind::WebhookUnavailable, "mend", 1),
         (status(500, ""), FailureKind::Server, "later", 1),
+        (status(501, ""), FailureKind::Server, "later", 1),
         (status(503, ""), FailureKind::Server, "later", 3),
         (Reply::unreachable("refused"), FailureKind::Unreachable, "failed: refused; check", 1),
     ] {

@@ -137,3 +137,13 @@ fn a_revision_keeps_its_own_annotations() {
     script.run(&set("serviceName: new"), allowed()).unwrap();
     assert_eq!(script.revisions[0]["metadata"]["annotations"], json!({"a": "b"}));
 }
+
+#[test]
+fn a_replacement_that_would_roll_waits_for_its_window() {
+    let mut script = running();
+    script.admit_create =
+        Box::new(|object| object["spec"]["template"]["spec"]["hostname"] = "new".into());
+    let outcome = script.run(&set("serviceName: new"), allowed().postpone_roll(true)).unwrap();
+    assert_eq!((outcome.action(), outcome.postponed().len()), (Action::Postponed, 1));
+    assert_eq!(script.stored["spec"]["serviceName"], "old");
+}
