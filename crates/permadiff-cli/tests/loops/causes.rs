@@ -45,9 +45,14 @@ async fn reorder_in_a_custom_resource() {
     })
     .await;
     let watcher = stage.watch(&format!("--kind widgets.{group}")).await;
-    for tags in [["a", "b"], ["b", "a"], ["a", "b"], ["b", "a"]] {
-        stage.ns.apply_as(OPERATOR, &widget(&group, "gear", tags)).await;
-    }
+    // The server may refuse the first watch on a new kind, so the loop goes on until it is seen.
+    eventually("watch finds a loop", async || {
+        for tags in [["a", "b"], ["b", "a"]] {
+            stage.ns.apply_as(OPERATOR, &widget(&group, "gear", tags)).await;
+        }
+        watcher.findings().pop()
+    })
+    .await;
     both_find(&stage, &watcher, "gear: reorder at spec.tags").await;
 }
 
