@@ -99,9 +99,17 @@ async fn a_write_whose_answer_is_lost_is_not_made_twice() {
     let client =
         after_each_request(ns.client(), async |method, dry_run| method == Method::GET || dry_run);
     for (desired, revision) in [(stateful_set(), 1), (upgraded(), 2)] {
-        if let Err(error) = Syncer::new(client.clone(), OWNER).sync(&desired).await {
+        // The answer that is lost may also be a conflict with the controller's status update.
+        let syncer = Syncer::new(client.clone(), OWNER);
+        let generation =
+            || async { ns.find(&desired).await.map(|live| live["metadata"]["generation"].clone()) };
+        let before = generation().await;
+        eventually("the write is stored", async || {
+            let error = syncer.sync(&desired).await.unwrap_err();
             assert_failure(&error, FailureKind::Unreachable, &["the connection broke"]);
-        }
+            (generation().await != before).then_some(())
+        })
+        .await;
         assert_quiet(&ns, &operator(&ns), &desired).await;
         assert_eq!(ns.revision(&desired).await, revision);
     }
