@@ -6,6 +6,7 @@ import (
 	"errors"
 	"reflect"
 	"regexp"
+	"sync"
 )
 
 var null = []byte("null")
@@ -82,6 +83,9 @@ func isBytes(value reflect.Value) bool {
 // typeMeta is what an object's Go type says about it, for use when its own TypeMeta is empty.
 type typeMeta struct{ apiVersion, kind string }
 
+// typeMetas holds the typeMeta of each reflect.Type seen so far.
+var typeMetas sync.Map
+
 var apiPackage = regexp.MustCompile(`^k8s\.io/(?:api|[a-z-]+/pkg/apis)/([a-z]+)/(v[0-9a-z]+)$`)
 
 // irregularGroups holds the API packages whose group is not their name followed by ".k8s.io".
@@ -108,7 +112,12 @@ func typeOf(objects ...any) typeMeta {
 		if goType == nil || goType.Kind() != reflect.Struct || goType.Name() == "Unstructured" {
 			continue
 		}
-		return typeMeta{apiVersionOf(goType.PkgPath()), goType.Name()}
+		known, ok := typeMetas.Load(goType)
+		if !ok {
+			known = typeMeta{apiVersionOf(goType.PkgPath()), goType.Name()}
+			typeMetas.Store(goType, known)
+		}
+		return known.(typeMeta)
 	}
 	return typeMeta{}
 }

@@ -1,9 +1,6 @@
 package permadiff
 
-import (
-	"errors"
-	"fmt"
-)
+import "fmt"
 
 // An Action is what [Comparer.Sync] did.
 type Action string
@@ -36,18 +33,3 @@ func (o *Outcome) Object(into any) error { return decode(o.object, into) }
 
 // String returns one log line.
 func (o Outcome) String() string { return fmt.Sprintf("%s %s", o.Action, o.Report) }
-
-// decodeOutcome reads the action, the object, the postponed changes, a line for each of those,
-// and the report.
-func decodeOutcome(results [][]byte) (*Outcome, error) {
-	outcome := &Outcome{object: results[1]}
-	err := errors.Join(decodeResult(results[0], &outcome.Action), decodeResult(results[2], &outcome.Postponed))
-	if err != nil {
-		return nil, err
-	}
-	setLines(outcome.Postponed, results[3:])
-	if outcome.Report, err = decodeReport(results[3+len(outcome.Postponed):]); err != nil {
-		return nil, err
-	}
-	return outcome, nil
-}

@@ -3,7 +3,6 @@ package permadiff
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 )
 
 // A Verdict says what it takes to make live match desired.
@@ -130,27 +129,4 @@ func (r *Report) ChangesUnder(paths ...string) ([]Change, error) {
 		}
 	}
 	return changes, nil
-}
-
-// decodeReport reads a report's JSON, its line, and a line for each change.
-func decodeReport(results [][]byte) (*Report, error) {
-	report := &Report{line: string(results[1])}
-	if err := decodeResult(results[0], report); err != nil {
-		return nil, err
-	}
-	setLines(report.Changes, results[2:])
-	return report, nil
-}
-
-func setLines(changes []Change, lines [][]byte) {
-	for i := range changes {
-		changes[i].line = string(lines[i])
-	}
-}
-
-func decodeResult(data []byte, into any) error {
-	if err := json.Unmarshal(data, into); err != nil {
-		return wrap(fmt.Errorf("%w to give a readable answer: %w", ErrEngine, err))
-	}
-	return nil
 }

@@ -21,7 +21,7 @@ fuzz_target!(|text: &str| {
 
     // Any text can be a map key or an item's name, and so end up in a report's path.
     let item = Segment::Item(vec![("name".to_owned(), text.to_owned())]);
-    let path: Path = [Segment::Field(text.to_owned()), item].into_iter().collect();
+    let path: Path = [Segment::Field(text.to_owned().into()), item].into_iter().collect();
     assert_round_trip(&path);
     let object = json!({text: [{"name": text}, {"name": format!("{text}x")}]});
     let selected: Vec<_> = path.select(&object).into_iter().map(|(_, value)| value).collect();

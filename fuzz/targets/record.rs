@@ -36,5 +36,5 @@ fn assert_remembered(key: &str) {
 
     let report = owner().compare_values(&with(json!({kept: "1"})), &live).expect("a valid pair");
     let removed: Vec<_> = report.changes().iter().map(|change| change.path().segments()).collect();
-    assert_eq!(removed, [["data", key].map(|name| Segment::Field(name.to_owned()))]);
+    assert_eq!(removed, [["data", key].map(|name| Segment::Field(name.to_owned().into()))]);
 }

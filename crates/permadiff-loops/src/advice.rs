@@ -63,7 +63,7 @@ fn fold_resources(differences: &[Difference]) -> Vec<Difference> {
                 let (_, block) = blocks
                     .entry(block.iter().cloned().collect())
                     .or_insert((field.cause, Value::Null));
-                block[side][name] = live.clone();
+                block[&**side][&**name] = live.clone();
             }
             _ => others.push(field.clone()),
         }

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 /// The path through these fields.
 pub(crate) fn of_fields(fields: &[&str]) -> Path {
-    fields.iter().map(|name| Segment::Field((*name).to_owned())).collect()
+    fields.iter().map(|name| Segment::Field((*name).to_owned().into())).collect()
 }
 
 /// The first `length` segments.
@@ -14,13 +14,13 @@ pub(crate) fn prefix(path: &Path, length: usize) -> Path {
 }
 
 pub(crate) fn child(path: &Path, field: &str) -> Path {
-    path.segments().iter().cloned().chain([Segment::Field(field.to_owned())]).collect()
+    path.segments().iter().cloned().chain([Segment::Field(field.to_owned().into())]).collect()
 }
 
 /// The field names and map keys along a path, without its list items.
 pub(crate) fn fields(path: &Path) -> impl DoubleEndedIterator<Item = &str> {
     path.segments().iter().filter_map(|segment| match segment {
-        Segment::Field(name) => Some(name.as_str()),
+        Segment::Field(name) => Some(&**name),
         _ => None,
     })
 }

@@ -19,14 +19,13 @@ impl Default for Engine {
 }
 
 impl Engine {
-    pub fn answer(&mut self, comparer: usize, call: &[u8]) -> Vec<u8> {
-        let mut results = Results::default();
+    pub fn answer(&mut self, comparer: usize, call: &[u8], results: &mut Results) {
+        results.0.clear();
         results.bytes(&[]);
-        if let Err(Refusal(cause)) = self.operate(comparer, &mut Arguments(call), &mut results) {
-            results = Results::default();
-            results.text(&cause);
+        if let Err(Refusal(cause)) = self.operate(comparer, &mut Arguments(call), results) {
+            results.0.clear();
+            results.bytes(cause.as_bytes());
         }
-        results.0
     }
 
     fn operate(
@@ -66,7 +65,7 @@ impl Engine {
 }
 
 fn compare(comparer: &Comparer, arguments: &mut Arguments<'_>, results: &mut Results) -> Result {
-    let Objects { desired, live, previous } = Objects::read(arguments)?;
+    let Objects { desired, live, previous } = Objects::read_abridged(arguments)?;
     let live = live.unwrap_or_default();
     results.report(&match previous {
         Some(previous) => comparer.compare_with_previous(&desired, &live, &previous)?,

@@ -2,8 +2,8 @@
 
 use std::borrow::Cow;
 use std::fmt::Display;
+use std::io::Write;
 
-use permadiff::Report;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -45,7 +45,7 @@ impl<'a> Arguments<'a> {
     }
 
     pub fn json<T: DeserializeOwned>(&mut self) -> Result<T> {
-        Ok(serde_json::from_slice(self.bytes()?)?)
+        Ok(serde_json::from_str(&self.text()?)?)
     }
 }
 
@@ -55,21 +55,21 @@ pub(crate) struct Results(pub Vec<u8>);
 
 impl Results {
     pub fn bytes(&mut self, frame: &[u8]) {
-        self.0.extend((frame.len() as u32).to_le_bytes());
+        self.0.extend_from_slice(&(frame.len() as u32).to_le_bytes());
         self.0.extend_from_slice(frame);
     }
 
-    pub fn text(&mut self, text: &dyn Display) {
-        self.bytes(text.to_string().as_bytes());
+    pub fn text(&mut self, text: &dyn Display) -> Result {
+        self.frame(|out| Ok(write!(out, "{text}")?))
     }
 
     pub fn json(&mut self, value: &impl Serialize) -> Result {
-        let start = self.0.len();
-        self.bytes(&[]);
-        serde_json::to_writer(&mut self.0, value)?;
-        let length = (self.0.len() - start - LENGTH_SIZE) as u32;
-        self.0[start..][..LENGTH_SIZE].copy_from_slice(&length.to_le_bytes());
-        Ok(())
+        self.frame(|out| Ok(serde_json::to_writer(out, value)?))
+    }
+
+    /// Text, or an empty frame.
+    pub fn optional_text(&mut self, text: Option<&str>) {
+        self.bytes(text.unwrap_or_default().as_bytes());
     }
 
     /// JSON, or an empty frame.
@@ -81,11 +81,23 @@ impl Results {
         Ok(())
     }
 
-    /// The report as JSON and as a line, then a line for each change.
-    pub fn report(&mut self, report: &Report) -> Result {
-        self.json(report)?;
-        self.text(report);
-        report.changes().iter().for_each(|change| self.text(change));
+    /// One byte for each flag.
+    pub fn flags<const N: usize>(&mut self, flags: [bool; N]) {
+        self.bytes(&flags.map(u8::from));
+    }
+
+    /// A frame with the number of items, then the frames of each.
+    pub fn list<T>(&mut self, items: &[T], write: fn(&mut Self, &T) -> Result) -> Result {
+        self.bytes(&(items.len() as u32).to_le_bytes());
+        items.iter().try_for_each(|item| write(self, item))
+    }
+
+    fn frame(&mut self, fill: impl FnOnce(&mut Vec<u8>) -> Result) -> Result {
+        let start = self.0.len();
+        self.bytes(&[]);
+        fill(&mut self.0)?;
+        let length = (self.0.len() - start - LENGTH_SIZE) as u32;
+        self.0[start..][..LENGTH_SIZE].copy_from_slice(&length.to_le_bytes());
         Ok(())
     }
 }

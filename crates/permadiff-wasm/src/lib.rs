@@ -9,20 +9,23 @@
 
 #![allow(unsafe_code, reason = "exporting a function needs `no_mangle`; there is no unsafe block")]
 
+mod abridge;
 mod engine;
 mod frames;
 mod objects;
+mod report;
 mod steps;
 
 use std::cell::{OnceCell, RefCell};
 use std::sync::Once;
 
 use engine::Engine;
+use frames::Results;
 
 thread_local! {
     static ENGINE: RefCell<Engine> = RefCell::default();
     static INPUT: RefCell<Vec<u8>> = RefCell::default();
-    static OUTPUT: RefCell<Vec<u8>> = RefCell::default();
+    static OUTPUT: RefCell<Results> = RefCell::default();
     static PANIC_LOCATION: OnceCell<String> = const { OnceCell::new() };
 }
 
@@ -41,12 +44,11 @@ pub extern "C" fn run(comparer: u32) -> u64 {
     static HOOK: Once = Once::new();
     HOOK.call_once(|| std::panic::set_hook(Box::new(keep_location)));
 
-    let answer = INPUT.with_borrow(|input| {
-        ENGINE.with_borrow_mut(|engine| engine.answer(comparer as usize, input))
-    });
-    OUTPUT.with_borrow_mut(|output| {
-        *output = answer;
-        span(output.as_ptr(), output.len())
+    OUTPUT.with_borrow_mut(|results| {
+        INPUT.with_borrow(|input| {
+            ENGINE.with_borrow_mut(|engine| engine.answer(comparer as usize, input, results));
+        });
+        span(results.0.as_ptr(), results.0.len())
     })
 }
 

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::abridge;
 use crate::frames::{Arguments, Result};
 
 /// The arguments with which every operation on objects begins.
@@ -15,9 +16,23 @@ pub(crate) struct Objects {
 impl Objects {
     /// Reads the API version and kind that the Go type suggests, then the objects.
     pub fn read(arguments: &mut Arguments<'_>) -> Result<Self> {
+        Self::read_with(arguments, |_| None)
+    }
+
+    /// Quicker, but live is fit only to be compared: see [`abridge`].
+    pub fn read_abridged(arguments: &mut Arguments<'_>) -> Result<Self> {
+        Self::read_with(arguments, |data| abridge::parse(str::from_utf8(data).ok()?))
+    }
+
+    fn read_with(
+        arguments: &mut Arguments<'_>,
+        shortcut: fn(&[u8]) -> Option<Value>,
+    ) -> Result<Self> {
         let (go_api_version, go_kind) = (arguments.text()?, arguments.text()?);
         let mut desired = parse("desired", arguments.bytes()?)?;
-        let mut live = parse_optional("live", arguments.bytes()?)?;
+        let live = arguments.bytes()?;
+        let mut live =
+            shortcut(live).map_or_else(|| parse_optional("live", live), |live| Ok(Some(live)))?;
         let mut previous =
             parse_optional("previous", arguments.bytes()?)?.filter(|object| !object.is_null());
         let mut absent = Value::Null;
@@ -53,10 +68,10 @@ fn parse_optional(role: &str, data: &[u8]) -> Result<Option<Value>> {
 
 /// Marshalled objects take the quick way. The rest get the command's parser, and its errors.
 fn parse(role: &str, data: &[u8]) -> Result<Value> {
-    if let Ok(object) = serde_json::from_slice(data) {
+    let text = str::from_utf8(data).map_err(|error| format!("{role}: {error}"))?;
+    if let Ok(object) = serde_json::from_str(text) {
         return Ok(object);
     }
-    let text = str::from_utf8(data).map_err(|error| format!("{role}: {error}"))?;
     let documents = permadiff::yaml::parse(text)
         .map_err(|error| format!("{role}:{}: {error}", error.line()))?;
     match <[_; 1]>::try_from(documents) {

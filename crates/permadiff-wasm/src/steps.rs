@@ -40,7 +40,7 @@ impl Relay {
         results.text(&format_args!(
             "{} {} {}/{name}",
             target.api_version, target.kind, target.namespace
-        ));
+        ))?;
 
         let mut session = Session::new(comparer, desired, arguments.json()?)?;
         if let Some(live) = live {
@@ -63,7 +63,8 @@ impl Relay {
             "start" => {
                 let memory = arguments.bytes()?;
                 if !memory.is_empty() {
-                    self.session = self.session.memory(serde_json::from_slice(memory)?);
+                    self.session =
+                        self.session.memory(serde_json::from_str(str::from_utf8(memory)?)?);
                 }
                 self.session.start()
             }
@@ -100,7 +101,7 @@ impl Relay {
             Step::Failed(failure) => {
                 results.bytes(b"failed");
                 results.json(&failure.kind())?;
-                results.text(failure);
+                results.text(failure)?;
                 failure.report().map_or(Ok(()), |report| results.report(report))
             }
         }
@@ -139,7 +140,6 @@ fn write_outcome(outcome: &Outcome, results: &mut Results) -> Result {
     results.optional_json(outcome.memory())?;
     results.json(&outcome.action())?;
     results.json(outcome.object())?;
-    results.json(&outcome.postponed())?;
-    outcome.postponed().iter().for_each(|change| results.text(change));
+    results.list(outcome.postponed(), Results::change)?;
     results.report(outcome.report())
 }

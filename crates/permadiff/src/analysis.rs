@@ -144,9 +144,9 @@ pub(crate) fn run(
         .filter(|(_, change)| !is_postponed(change));
     let (edits, as_admitted): (Vec<_>, _) =
         drafts.map(|(draft, _)| (draft.edit, draft.as_admitted)).unzip();
-    let (postponed, changes) = found.changes.into_iter().partition(is_postponed);
+    let postponed = found.changes.extract_if(.., |change| is_postponed(change)).collect();
 
-    let mut report = Report::new(identity, changes, desired, live);
+    let mut report = Report::new(identity, found.changes, desired, live);
     report.ignored = found.ignored;
     report.literal_write_restarts = found.literal_write_restarts;
     if job.basis == Basis::Evidence && !live.is_null() {

@@ -10,7 +10,7 @@ use crate::analysis::{self, Basis, Job, Planning};
 use crate::error::unknown;
 use crate::identity::Identity;
 use crate::meaning::Slot;
-use crate::schema::{self, Crd, PROFILES};
+use crate::schema::{self, Crd, Marked, PROFILES};
 use crate::{Error, Plan, Report, Rule, Rules};
 
 const DEFAULT_MANAGER: &str = "permadiff";
@@ -189,8 +189,11 @@ impl Comparer {
     pub(crate) fn rules_for<'c>(&'c self, live: &'c Value) -> impl Iterator<Item = &'c Rule> {
         static PARSED: OnceLock<Vec<OnceLock<Rules>>> = OnceLock::new();
         let parsed = PARSED.get_or_init(|| PROFILES.iter().map(|_| OnceLock::new()).collect());
+        let live = Marked::new(live);
         (PROFILES.iter().zip(parsed))
-            .filter(|(profile, _)| self.profiles.contains(&profile.name) || (profile.marks)(live))
+            .filter(move |(profile, _)| {
+                self.profiles.contains(&profile.name) || (profile.marks)(&live)
+            })
             .flat_map(|(profile, rules)| {
                 rules
                     .get_or_init(|| {

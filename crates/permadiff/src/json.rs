@@ -11,9 +11,10 @@ pub(crate) fn scalar_text(value: &Value) -> Option<Cow<'_, str>> {
     match value {
         Value::String(text) => Some(Cow::Borrowed(text)),
         Value::Bool(flag) => Some(Cow::Owned(flag.to_string())),
-        Value::Number(number) => Some(Cow::Owned(match number.as_f64() {
+        Value::Number(number) => Some(Cow::Owned(match (number.as_i64(), number.as_f64()) {
+            (Some(integer), _) => integer.to_string(),
             // Rust prints 80.0 as 80, which is the same number to the server.
-            Some(float) if number.is_f64() => (float + 0.0).to_string(),
+            (_, Some(float)) if number.is_f64() => (float + 0.0).to_string(),
             _ => number.to_string(),
         })),
         _ => None,
@@ -22,7 +23,10 @@ pub(crate) fn scalar_text(value: &Value) -> Option<Cow<'_, str>> {
 
 /// Looks up a list key, which may be dotted as in `metadata.name`.
 pub(crate) fn dotted<'v>(value: &'v Value, key: &str) -> Option<&'v Value> {
-    value.get(key).or_else(|| key.split('.').try_fold(value, |value, name| value.get(name)))
+    value.get(key).or_else(|| {
+        let (first, rest) = key.split_once('.')?;
+        dotted(value.get(first)?, rest)
+    })
 }
 
 /// Equality that takes `1.0` for `1`.

@@ -32,10 +32,9 @@ pub(crate) fn fold(secret: &Value) -> Cow<'_, Value> {
 /// Lists what may be shown, because annotations and misspelt fields can hold copies of the data.
 pub(crate) fn is_public(path: &Path) -> bool {
     match path.segments() {
-        [Segment::Field(field)] => matches!(field.as_str(), "type" | "immutable"),
+        [Segment::Field(field)] => matches!(&**field, "type" | "immutable"),
         [Segment::Field(first), Segment::Field(second), ..] => {
-            first == "metadata"
-                && matches!(second.as_str(), "labels" | "ownerReferences" | "finalizers")
+            first == "metadata" && matches!(&**second, "labels" | "ownerReferences" | "finalizers")
         }
         _ => false,
     }

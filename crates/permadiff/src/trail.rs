@@ -107,7 +107,14 @@ impl<'a> Trail<'a> {
     pub fn path(&self) -> Path {
         let segment = |(parent, frame): (&Frame<'a>, &Frame<'a>)| match frame.step {
             Step::Item(item) => item_segment(parent.slot, item, frame.live.or(frame.desired)),
-            Step::Field(name) => Segment::Field(name.to_owned()),
+            Step::Field(name) => Segment::Field(
+                (frame
+                    .slot
+                    .field
+                    .and_then(Field::static_name)
+                    .filter(|known| std::ptr::eq(*known, name)))
+                .map_or_else(|| name.to_owned().into(), Into::into),
+            ),
             Step::Root => Segment::AnyDepth,
         };
         self.frames.iter().zip(self.steps()).map(segment).collect()
@@ -126,7 +133,13 @@ impl<'a> Trail<'a> {
 }
 
 fn item_segment<'a>(list: Slot<'a>, item: Item, value: Option<&'a Value>) -> Segment {
-    let key = |key: &String| Some((key.clone(), list.item().key_text(value?, key)?.into_owned()));
-    let keys = item.has_unique_keys.then(|| list.list().keys.iter().map(key).collect()).flatten();
-    keys.map_or(Segment::Index(item.index), Segment::Item)
+    let keys = || {
+        let value = value.filter(|_| item.has_unique_keys)?;
+        let mut keys = Vec::with_capacity(list.list().keys.len());
+        for key in &list.list().keys {
+            keys.push((key.clone(), list.item().key_text(value, key)?.into_owned()));
+        }
+        Some(keys)
+    };
+    keys().map_or(Segment::Index(item.index), Segment::Item)
 }

@@ -154,7 +154,9 @@ func appendFrames(message []byte, op string, args [][]byte) []byte {
 	return message
 }
 
-func splitFrames(message []byte) (frames [][]byte) {
+func splitFrames(message []byte) [][]byte {
+	const usualFrames = 128
+	frames := make([][]byte, 0, min(len(message)/lengthSize, usualFrames))
 	for len(message) > 0 {
 		end := lengthSize + int(binary.LittleEndian.Uint32(message))
 		frames = append(frames, message[lengthSize:end:end])

@@ -11,6 +11,7 @@ use super::slips;
 use crate::print;
 
 const MAX_OBJECTS: usize = 100_000;
+const MAX_BYTES_KEPT_PARSED: usize = 64 << 10;
 
 /// The objects that one flag brings, within the limits on their number and total size.
 #[derive(Default)]
@@ -44,7 +45,7 @@ impl Collector {
         let mut outcome = Ok(());
         let parsed = yaml::for_each_object(text, |document| {
             if outcome.is_ok() {
-                outcome = manifest.document(&document);
+                outcome = manifest.document(document);
             }
         });
         outcome?;
@@ -66,7 +67,7 @@ impl Collector {
 }
 
 impl Manifest<'_> {
-    fn document(&mut self, document: &Document) -> Result<()> {
+    fn document(&mut self, document: Document) -> Result<()> {
         for (pointer, line) in document.duplicate_keys() {
             let key = pointer
                 .rsplit('/')
@@ -74,7 +75,7 @@ impl Manifest<'_> {
                 .unwrap_or_default()
                 .replace("~1", "/")
                 .replace("~0", "~");
-            if matches!(pointer.as_str(), "/apiVersion" | "/kind") && repeats_metadata(document) {
+            if matches!(pointer.as_str(), "/apiVersion" | "/kind") && repeats_metadata(&document) {
                 bail!(
                     "{}:{line}: a second object starts here; put a line with --- before it",
                     self.file
@@ -85,7 +86,16 @@ impl Manifest<'_> {
                 self.file
             ));
         }
-        self.value(document.value(), document, "")
+        let is_first = self.collector.objects.is_empty() && list_items(document.value()).is_none();
+        self.value(document.value(), &document, "")?;
+        // Many runs compare one small pair, where parsing each side again would take a tenth of the time.
+        if let [object] = &mut self.collector.objects[..]
+            && is_first
+            && object.size() <= MAX_BYTES_KEPT_PARSED
+        {
+            object.keep_parsed(document.into_value());
+        }
+        Ok(())
     }
 
     /// Takes an object, or the objects in a list.

@@ -1,7 +1,7 @@
 //! One Kubernetes object from a file.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
 use serde::Serialize;
@@ -15,6 +15,8 @@ pub struct Object {
     pub id: Id,
     pub origin: Origin,
     json: Box<str>,
+    /// The value that the text was made from, until its first use.
+    parsed: Option<Arc<Mutex<Option<Value>>>>,
 }
 
 /// What names an object.
@@ -40,13 +42,20 @@ pub(super) type Fault = (&'static str, String);
 
 impl Object {
     pub(super) fn new(value: &Value, origin: Origin) -> Result<Self, Fault> {
-        Ok(Self { id: Id::of(value)?, origin, json: value.to_string().into() })
+        Ok(Self { id: Id::of(value)?, origin, json: value.to_string().into(), parsed: None })
+    }
+
+    /// Spares the first call of [`Self::value`] a second parse.
+    pub(super) fn keep_parsed(&mut self, value: Value) {
+        self.parsed = Some(Arc::new(Mutex::new(Some(value))));
     }
 
     /// The content, in the namespace that `id` now names.
     pub fn value(&self) -> Result<Value> {
-        let mut value: Value =
-            serde_json::from_str(&self.json).with_context(|| self.to_string())?;
+        let mut value = match self.parsed.as_ref().and_then(|kept| kept.lock().ok()?.take()) {
+            Some(value) => value,
+            None => serde_json::from_str(&self.json).with_context(|| self.to_string())?,
+        };
         if let Some(metadata) = value.get_mut("metadata").and_then(Value::as_object_mut) {
             match &self.id.namespace {
                 Some(namespace) => {

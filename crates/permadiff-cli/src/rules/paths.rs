@@ -93,7 +93,7 @@ pub fn glob_literal(glob: &str) -> Option<String> {
 
 pub fn glob_matches(glob: &str, text: &str) -> bool {
     let pattern = Path::from_iter([Segment::Glob(glob.to_owned())]);
-    pattern.covers(&Path::from_iter([Segment::Field(text.to_owned())]))
+    pattern.covers(&Path::from_iter([Segment::Field(text.to_owned().into())]))
 }
 
 /// A difference, in the two objects that it lies between.

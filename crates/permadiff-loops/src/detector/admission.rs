@@ -127,7 +127,7 @@ fn locate<'a>(pointer: &str, object: &'a Value) -> (Path, Option<&'a Value>) {
         } else {
             let name = token.replace("~1", "/").replace("~0", "~");
             value = value.and_then(|parent| parent.get(&name));
-            segments.push(Segment::Field(name));
+            segments.push(Segment::Field(name.into()));
         }
     }
     (segments.into_iter().collect(), value)

@@ -23,7 +23,7 @@ fn json_name(go: &str) -> String {
 
 /// Reads a path such as `Spec.Containers[0].Resources.Limits["cpu"]`, under the fields of `base`.
 pub(super) fn path(base: &[&str], go: &str) -> Option<Path> {
-    let field = |name: &str| Segment::Field(name.to_owned());
+    let field = |name: &str| Segment::Field(name.to_owned().into());
     let mut segments: Vec<Segment> = base.iter().map(|name| field(name)).collect();
     let mut rest = go;
     while !rest.is_empty() {

@@ -137,7 +137,7 @@ fn take_moved_items(raw: &mut Vec<Mismatch>) -> Option<Mismatch> {
         let (length, index) = match mismatch.path.segments() {
             [list @ .., Segment::Index(index)] => (list.len(), *index),
             [list @ .., Segment::Index(index), Segment::Field(field)]
-                if IDENTIFYING_FIELDS.contains(&field.as_str()) =>
+                if IDENTIFYING_FIELDS.contains(&&**field) =>
             {
                 (list.len(), *index)
             }
@@ -220,7 +220,7 @@ fn embed(id: &ObjectId, path: &Path, value: &Value) -> Option<Value> {
     for segment in path.segments().iter().rev() {
         value = match segment {
             Segment::Field(_) if value.is_null() => json!({}),
-            Segment::Field(name) => json!({name: value}),
+            Segment::Field(name) => json!({&**name: value}),
             Segment::Index(index) if *index < MAX_INDEX => {
                 let stand_in = |index: usize| json!({"name": format!("item-{index}")});
                 if let Some(item) = value.as_object_mut() {

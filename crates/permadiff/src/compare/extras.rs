@@ -56,23 +56,20 @@ impl<'a> Walker<'a> {
                 None => true,
             })
         };
-        let claimed =
-            |live: usize| (live, take(lists.live_ids[live]) || may_descend(&lists.live[live]));
-        lists.claimed = lists.pairing.lone_live().map(claimed).collect();
+        lists.claimed = vec![None; lists.live.len()];
+        for l in lists.pairing.lone_live() {
+            lists.claimed[l] = Some(take(lists.live_ids[l]) || may_descend(&lists.live[l]));
+        }
     }
 
-    pub(super) fn pair_edited_items(
-        &self,
-        lists: &mut Lists<'a>,
-        fates: &HashMap<usize, Fate<'a>>,
-    ) {
+    pub(super) fn pair_edited_items(&self, lists: &mut Lists<'a>, fates: &[Option<Fate<'a>>]) {
         let slot = self.trail.here().slot;
         let (desired, live, hint) = (lists.desired, lists.live, &slot.list().hint);
         let (is_keyed, has_no_schema) = (lists.is_keyed, matches!(slot.item().shape, Shape::Any));
-        let is_owned = |l| matches!(fates.get(&l), Some(Fate::Remove(_)));
+        let is_owned = |l: usize| matches!(fates[l], Some(Fate::Remove(_)));
         // Pairing lets desired overwrite the live item, so a foreign one must be the owner's own,
         // edited by someone else.
-        let may_overwrite = |d: usize, l: usize| match (fates.get(&l), &lists.was_sent) {
+        let may_overwrite = |d: usize, l: usize| match (fates[l], &lists.was_sent) {
             (Some(Fate::Keep(why)), _) if why.reason != Reason::Foreign => false,
             (Some(Fate::Keep(_)), Some(was_sent)) => was_sent[d],
             (Some(Fate::Keep(why)), None) => {
@@ -81,7 +78,7 @@ impl<'a> Walker<'a> {
             _ => true,
         };
         let by_rule =
-            |l| matches!(fates.get(&l), Some(Fate::Keep(why)) if why.reason == Reason::Rule);
+            |l: usize| matches!(fates[l], Some(Fate::Keep(why)) if why.reason == Reason::Rule);
         let extends = |d: usize, l: usize| {
             desired[d].is_object()
                 && (has_no_schema || by_rule(l))

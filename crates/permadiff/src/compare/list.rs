@@ -1,7 +1,6 @@
 //! Compares two lists, item by item and then by order.
 
 use std::cell::LazyCell;
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -19,7 +18,9 @@ use crate::schema::Order;
 use crate::trail::Item;
 
 /// A report shows the order of no more items than this.
-const LONG_LIST: usize = 100;
+const MOST_ITEMS_SHOWN: usize = 100;
+/// Jumping about in a longer shuffled list misses the cache at every item, so it is hashed in order.
+const MOST_ITEMS_IN_CACHE: usize = 100;
 
 /// The two sides of one list, and what is known about their items.
 pub(super) struct Lists<'a> {
@@ -34,8 +35,8 @@ pub(super) struct Lists<'a> {
     pub pairing: Pairing,
     /// For each desired item, whether the owner sent it before, if that is known.
     pub was_sent: Option<Vec<bool>>,
-    /// For each unmatched live item without keys, whether the owner sent it, if that is known.
-    pub claimed: HashMap<usize, bool>,
+    /// For each unmatched live item without keys, whether the owner sent it. Empty if not known.
+    pub claimed: Vec<Option<bool>>,
 }
 
 impl Lists<'_> {
@@ -43,7 +44,7 @@ impl Lists<'_> {
         let (desired_identity, live_identity) =
             (desired.map(|d| self.desired_ids[d]), live.map(|l| self.live_ids[l]));
         let is_repeated = live_identity.or(desired_identity).is_some_and(|id| self.is_repeated(id));
-        let claimed = live.and_then(|live| self.claimed.get(&live)).map(|&claimed| {
+        let claimed = live.and_then(|live| *self.claimed.get(live)?).map(|claimed| {
             match (desired, &self.was_sent) {
                 // If the owner's item is as it was, then the rest of live's came from someone else.
                 (Some(desired), Some(was_sent)) => !was_sent[desired],
@@ -84,26 +85,24 @@ impl Lists<'_> {
 impl<'a> Walker<'a> {
     pub(super) fn items(&mut self, desired: &'a [Value], live: &'a [Value]) {
         let mut lists = self.match_items(desired, live);
-        let mut fates = HashMap::new();
+        // For each live item that had no exact match, what becomes of it unless it gets a partner.
+        let mut fates = Vec::new();
         if lists.pairing.lone_live().next().is_some() {
             if !desired.is_empty() || !self.holds_only_the_servers_items(&lists) {
                 self.consult_claims(&mut lists);
             }
-            fates = lists
-                .pairing
-                .lone_live()
-                .map(|index| (index, self.fate_of_item(&lists, index)))
-                .collect();
+            fates.resize(live.len(), None);
+            lists.pairing.lone_live().for_each(|l| fates[l] = Some(self.fate_of_item(&lists, l)));
             if lists.pairing.lone_desired().next().is_some() {
                 self.pair_edited_items(&mut lists, &fates);
             }
         }
 
-        // Jumping about in a long shuffled list misses the cache at every item, so it is hashed in order.
-        let spellings = (live.len() > LONG_LIST && !lists.pairing.keeps_order()).then(|| {
-            [desired, live]
-                .map(|side| side.iter().map(fingerprint::of_spelling).collect::<Vec<_>>())
-        });
+        let spellings =
+            (live.len() > MOST_ITEMS_IN_CACHE && !lists.pairing.keeps_order()).then(|| {
+                [desired, live]
+                    .map(|side| side.iter().map(fingerprint::of_spelling).collect::<Vec<_>>())
+            });
         let differ = |d: usize, l: usize| match &spellings {
             Some([desired, live]) => desired[d] != live[l],
             None => desired[d] != live[l],
@@ -119,12 +118,12 @@ impl<'a> Walker<'a> {
                 self.trail.leave();
             }
         }
-        for (l, fate) in lists.pairing.lone_live().filter_map(|l| Some((l, *fates.get(&l)?))) {
+        for (l, fate) in lists.pairing.lone_live().filter_map(|l| Some((l, fates[l]?))) {
             self.trail.enter_item(lists.item(l, None, Some(l)), None, Some(&live[l]));
             self.carry_out(fate);
             self.trail.leave();
         }
-        self.add_items(&lists, |l| fates.contains_key(&l) || lists.is_keyed);
+        self.add_items(&lists, |l| fates.get(l).is_some_and(Option::is_some) || lists.is_keyed);
         if !lists.pairing.keeps_order() {
             self.judge_order(&lists);
         }
@@ -158,7 +157,7 @@ impl<'a> Walker<'a> {
             pairing.pair_by_hash(whole(self.desired, desired), whole(self.live, live), |_, _| true);
         }
         pairing.pair_by_hash(|d| Some(desired_ids[d]), |l| Some(live_ids[l]), |_, _| true);
-        let (was_sent, claimed) = (None, HashMap::new());
+        let (was_sent, claimed) = (None, Vec::new());
         Lists {
             desired,
             live,
@@ -234,8 +233,8 @@ impl<'a> Walker<'a> {
                     texts.join("/").into()
                 }
             };
-            let from = if items.len() > LONG_LIST { first_moved } else { 0 };
-            Some(items.iter().skip(from).take(LONG_LIST).map(name).collect())
+            let from = if items.len() > MOST_ITEMS_SHOWN { first_moved } else { 0 };
+            Some(items.iter().skip(from).take(MOST_ITEMS_SHOWN).map(name).collect())
         };
         let sides = Sides {
             shown: [outline(lists.desired), outline(lists.live)],

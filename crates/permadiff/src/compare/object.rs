@@ -1,6 +1,6 @@
 //! Compares the fields of an object or the keys of a map.
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::Walker;
 use super::findings::Mark;
@@ -22,10 +22,11 @@ impl<'a> Walker<'a> {
                 object.as_object().into_iter().flatten().map(move |(k, v)| (object, k, v))
             })
         };
-        let mut shared = 0;
+        // Live's values that desired has a key for. An address is quicker to find than a name.
+        let mut shared = Vec::with_capacity(desired.and_then(Value::as_object).map_or(0, Map::len));
         for (object, key, value) in entries(desired) {
             let live_value = live.and_then(|live| live.get(key));
-            shared += usize::from(live_value.is_some());
+            shared.extend(live_value.map(std::ptr::from_ref));
             if live_value == Some(value) {
                 continue;
             }
@@ -43,10 +44,13 @@ impl<'a> Walker<'a> {
                 self.trail.leave();
             }
         }
-        let has_more = live.and_then(Value::as_object).is_some_and(|live| live.len() > shared);
+        let has_more =
+            live.and_then(Value::as_object).is_some_and(|live| live.len() > shared.len());
+        shared.sort_unstable();
+        let is_shared = |value| shared.binary_search(&std::ptr::from_ref(value)).is_ok();
         let in_desired = |key: &str| desired.is_some_and(|desired| desired.get(key).is_some());
         for (object, key, value) in
-            entries(live.filter(|_| has_more)).filter(|(_, key, _)| !in_desired(key))
+            entries(live.filter(|_| has_more)).filter(|(_, _, value)| !is_shared(*value))
         {
             let Some((name, inner)) = slot.entry(object, key) else {
                 if !matches!(slot.shape, Shape::Object(_)) {

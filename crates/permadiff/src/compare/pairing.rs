@@ -104,6 +104,10 @@ impl Pairing {
 
 /// The hashes that stand more than once, sorted.
 pub(super) fn repeated(hashes: &[u64]) -> Vec<u64> {
+    const FEW: usize = 8;
+    if hashes.len() <= FEW && (1..hashes.len()).all(|end| !hashes[..end].contains(&hashes[end])) {
+        return Vec::new();
+    }
     let mut sorted = hashes.to_vec();
     sorted.sort_unstable();
     sorted.windows(2).filter(|pair| pair[0] == pair[1]).map(|pair| pair[0]).collect()

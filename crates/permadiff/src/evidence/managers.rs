@@ -1,5 +1,7 @@
 //! Reads `metadata.managedFields`.
 
+use std::cell::OnceCell;
+
 use serde_json::{Map, Value};
 
 use crate::schema::{Field, Shape};
@@ -14,7 +16,10 @@ const MOST_ITEMS_SEARCHED: usize = 256;
 pub(crate) struct Manager<'a> {
     pub name: &'a str,
     pub through_subresource: bool,
-    fields: &'a Value,
+    /// `fieldsV1`: an object, or its JSON text. Most comparisons never read it, so the Go package
+    /// leaves it unparsed.
+    given: &'a Value,
+    parsed: OnceCell<Value>,
 }
 
 /// How a manager holds a place, from the weakest to the strongest.
@@ -31,11 +36,15 @@ pub(crate) enum Hold {
 pub(crate) fn of(live: &Value) -> Vec<Manager<'_>> {
     let entries = live["metadata"]["managedFields"].as_array().into_iter().flatten();
     entries
-        .filter(|entry| entry["fieldsV1"].is_object())
-        .map(|entry| Manager {
+        .map(|entry| (entry, &entry["fieldsV1"]))
+        .filter(|(_, given)| {
+            given.is_object() || given.as_str().is_some_and(|t| t.starts_with('{'))
+        })
+        .map(|(entry, given)| Manager {
             name: entry["manager"].as_str().unwrap_or_default(),
             through_subresource: !json::is_zero(&entry["subresource"]),
-            fields: &entry["fieldsV1"],
+            given,
+            parsed: OnceCell::new(),
         })
         .collect()
 }
@@ -47,8 +56,13 @@ pub(crate) fn is_person(name: &str) -> bool {
 }
 
 impl Manager<'_> {
+    fn fields(&self) -> &Value {
+        let Some(text) = self.given.as_str() else { return self.given };
+        self.parsed.get_or_init(|| serde_json::from_str(text).unwrap_or_default())
+    }
+
     pub fn holds(&self, steps: &[Frame<'_>]) -> Hold {
-        hold(self.fields, steps)
+        hold(self.fields(), steps)
     }
 
     pub fn wrote_last_applied(&self) -> bool {
@@ -56,12 +70,12 @@ impl Manager<'_> {
     }
 
     pub fn wrote_annotation(&self, key: &str) -> bool {
-        self.fields["f:metadata"]["f:annotations"].get(format!("f:{key}")).is_some()
+        self.fields()["f:metadata"]["f:annotations"].get(format!("f:{key}")).is_some()
     }
 
     /// Roughly how many of the fields that `desired` sets this manager holds.
     pub fn overlap(&self, desired: &Value) -> usize {
-        overlap(self.fields, desired)
+        overlap(self.fields(), desired)
     }
 }
 

@@ -1,5 +1,7 @@
 //! Decides which field managers count as the owner.
 
+use std::cell::LazyCell;
+
 use serde_json::Value;
 
 use super::managers::{self, Manager};
@@ -53,8 +55,11 @@ impl<'a> Owner<'a> {
     /// The manager that stored the owner's record under another name, as a client with a default
     /// name does, or a restore from a backup.
     pub fn alias(&self) -> Option<&'a str> {
-        let key = record::annotation_key(self.name?);
-        self.others().find(|other| other.wrote_annotation(&key)).map(|other| other.name)
+        let key = LazyCell::new(|| self.name.map(record::annotation_key));
+        let mut writers = self.others().filter(|other| !other.through_subresource);
+        writers
+            .find(|other| key.as_ref().is_some_and(|key| other.wrote_annotation(key)))
+            .map(|other| other.name)
     }
 
     pub fn is_listed(&self, name: &str) -> bool {

@@ -176,16 +176,17 @@ impl<'a> Slot<'a> {
 
     /// The text of one of a list item's keys, with the default that the server would give it.
     pub fn key_text(self, item: &'a Value, key: &str) -> Option<Cow<'a, str>> {
-        let field = match self.shape {
-            Shape::Object(known) => known.get().field(key),
+        let written = json::dotted(item, key).filter(|value| !value.is_null());
+        let default = match self.shape {
+            Shape::Object(known) if written.is_none_or(|value| value == "") => {
+                self.inner(&ANY, known.get().field(key)).default(&json::NULL, Some(item))
+            }
             _ => None,
         };
-        let written = json::dotted(item, key).filter(|value| !value.is_null());
-        if written.is_none_or(|value| value == "")
-            && let Some(default) = self.inner(&ANY, field).default(&json::NULL, Some(item))
-        {
-            return json::scalar_text(&default).map(|text| text.into_owned().into());
+        match default {
+            Some(Cow::Borrowed(default)) => json::scalar_text(default),
+            Some(Cow::Owned(default)) => Some(json::scalar_text(&default)?.into_owned().into()),
+            None => json::scalar_text(written?),
         }
-        json::scalar_text(written?)
     }
 }

@@ -1,5 +1,7 @@
 //! Globs in which `*` is any text and a backslash makes the next character literal.
 
+use std::borrow::Cow;
+
 pub(crate) fn matches(glob: &str, text: &str) -> bool {
     let (glob, text) = (glob.as_bytes(), text.as_bytes());
     let (mut g, mut t) = (0, 0);
@@ -23,8 +25,11 @@ pub(crate) fn matches(glob: &str, text: &str) -> bool {
 }
 
 /// The glob that matches just this text.
-pub(crate) fn escape(text: &str) -> String {
-    text.replace('\\', "\\\\").replace('*', "\\*")
+pub(crate) fn escape(text: &str) -> Cow<'_, str> {
+    if !text.bytes().any(|byte| matches!(byte, b'\\' | b'*')) {
+        return text.into();
+    }
+    text.replace('\\', "\\\\").replace('*', "\\*").into()
 }
 
 #[cfg(test)]

@@ -30,7 +30,7 @@ pub struct Path(Vec<Segment>);
 #[non_exhaustive]
 pub enum Segment {
     /// A field or map key: `.image`, `["example.com/x"]`.
-    Field(String),
+    Field(Cow<'static, str>),
     /// A list item by position: `[0]`.
     Index(usize),
     /// The list items whose fields have these values: `[port=53,protocol=UDP]`.

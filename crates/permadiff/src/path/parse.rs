@@ -41,7 +41,7 @@ impl Word {
     }
 
     fn into_key(self) -> Segment {
-        if self.has_star { Segment::Glob(self.glob) } else { Segment::Field(self.literal) }
+        if self.has_star { Segment::Glob(self.glob) } else { Segment::Field(self.literal.into()) }
     }
 }
 

@@ -14,7 +14,7 @@ pub(crate) struct Hash(u64);
 impl Hash {
     pub const LENGTH: usize = 8;
 
-    pub fn parse(text: &str) -> Option<Self> {
+    pub fn parse(text: impl AsRef<[u8]>) -> Option<Self> {
         let mut bytes = [0; 8];
         let written = URL_SAFE_NO_PAD.decode_slice(text, &mut bytes).ok()?;
         (written == BYTES).then(|| u64::from_le_bytes(bytes).into())

@@ -124,7 +124,7 @@ pub(crate) fn annotation_key(manager: &str) -> String {
         && manager.chars().all(allowed)
         && manager.ends_with(|c: char| c.is_ascii_alphanumeric())
     {
-        return format!("{ANNOTATION_PREFIX}{manager}");
+        return [ANNOTATION_PREFIX, manager].concat();
     }
     let readable: String =
         manager.chars().filter(|c| allowed(*c)).take(LONGEST_SUFFIX - 17).collect();

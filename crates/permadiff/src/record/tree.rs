@@ -6,7 +6,6 @@ use std::sync::OnceLock;
 use super::Hash;
 use crate::evidence::claims::{Claims, Copies};
 
-const PUNCTUATION: [char; 8] = ['{', '}', '[', ']', '(', ')', ',', '?'];
 /// Deeper claims are left to other evidence, so that no record can exhaust the stack.
 const DEEPEST: usize = 100;
 
@@ -20,10 +19,9 @@ pub(crate) struct Tree {
 
 impl Tree {
     pub(super) fn read(text: String) -> Option<Self> {
-        let mut checker = Parser { rest: &text, builds: false };
-        let root = checker.claims(0)?;
-        let is_whole =
-            checker.rest.is_empty() && matches!(root, Claims::Fields(_) | Claims::Unknown);
+        let mut parser = Parser(text.as_bytes());
+        parser.check(0)?;
+        let is_whole = parser.0.is_empty() && text.starts_with(['{', '?']);
         is_whole.then(|| Self { text, claims: OnceLock::new() })
     }
 
@@ -34,9 +32,8 @@ impl Tree {
     }
 
     pub fn get(&self) -> &Claims {
-        let build =
-            || Parser { rest: &self.text, builds: true }.claims(0).unwrap_or(Claims::Unknown);
-        self.claims.get_or_init(build)
+        self.claims
+            .get_or_init(|| Parser(self.text.as_bytes()).claims(0).unwrap_or(Claims::Unknown))
     }
 }
 
@@ -90,88 +87,101 @@ fn write_name(out: &mut String, name: &str) {
         out.push_str("~.");
     }
     for c in name.chars() {
-        if c == '~' || PUNCTUATION.contains(&c) {
+        if u8::try_from(c).is_ok_and(|byte| byte == b'~' || is_punctuation(byte)) {
             out.push('~');
         }
         out.push(c);
     }
 }
 
-struct Parser<'t> {
-    rest: &'t str,
-    /// Without this, names and members come back empty, and nothing is allocated.
-    builds: bool,
+fn is_punctuation(byte: u8) -> bool {
+    matches!(byte, b'{' | b'}' | b'[' | b']' | b'(' | b')' | b',' | b'?')
 }
 
-impl Parser<'_> {
-    fn claims(&mut self, depth: usize) -> Option<Claims> {
-        if depth > DEEPEST {
-            return None;
+/// Reads the text form from its start, and leaves what follows it.
+struct Parser<'t>(&'t [u8]);
+
+impl<'t> Parser<'t> {
+    /// Follows the same grammar as [`Self::claims`], and allocates nothing.
+    fn check(&mut self, depth: usize) -> Option<()> {
+        match self.opener(depth)? {
+            b'{' => self.each(b'}', |p| p.spelt_name().and_then(|_| p.check(depth + 1))),
+            b'[' => self.each(b']', |p| p.hash().and_then(|_| p.check(depth + 1))),
+            b'(' => self.each(b')', |p| p.hash().map(drop)),
+            _ => Some(()),
         }
-        Some(if self.eat('{') {
-            Claims::Fields(
-                self.each('}', |p| Some((p.name()?, p.claims(depth + 1)?)))?.into_iter().collect(),
-            )
-        } else if self.eat('[') {
-            Claims::Keyed(
-                self.each(']', |p| Some((p.hash()?, p.claims(depth + 1)?)))?.into_iter().collect(),
-            )
-        } else if self.eat('(') {
-            let mut items = BTreeMap::<Hash, Copies>::new();
-            for hash in self.each(')', Self::hash)? {
-                items.entry(hash).or_default().count += 1;
+    }
+
+    fn claims(&mut self, depth: usize) -> Option<Claims> {
+        Some(match self.opener(depth)? {
+            b'{' => Claims::Fields(self.members(b'}', Self::name, depth)?),
+            b'[' => Claims::Keyed(self.members(b']', Self::hash, depth)?),
+            b'(' => {
+                let mut items = BTreeMap::<Hash, Copies>::new();
+                self.each(b')', |p| {
+                    p.hash().map(|hash| items.entry(hash).or_default().count += 1)
+                })?;
+                Claims::Items(items)
             }
-            Claims::Items(items)
-        } else if self.eat('?') {
-            Claims::Unknown
-        } else {
-            Claims::Leaf
+            b'?' => Claims::Unknown,
+            _ => Claims::Leaf,
         })
     }
 
-    fn each<T>(&mut self, close: char, read: impl Fn(&mut Self) -> Option<T>) -> Option<Vec<T>> {
-        let (mut members, mut is_first) = (Vec::new(), true);
-        while !self.eat(close) {
-            if !std::mem::take(&mut is_first) && !self.eat(',') {
-                return None;
-            }
-            let member = read(self)?;
-            if self.builds {
-                members.push(member);
-            }
+    /// The byte that begins a node, or 0 for a leaf, which is written as nothing.
+    fn opener(&mut self, depth: usize) -> Option<u8> {
+        let opener =
+            self.0.first().copied().filter(|byte| matches!(byte, b'{' | b'[' | b'(' | b'?'));
+        self.0 = &self.0[usize::from(opener.is_some())..];
+        (depth <= DEEPEST).then(|| opener.unwrap_or(0))
+    }
+
+    fn members<K: Ord>(
+        &mut self,
+        close: u8,
+        key: fn(&mut Self) -> Option<K>,
+        depth: usize,
+    ) -> Option<BTreeMap<K, Claims>> {
+        let mut members = Vec::new();
+        self.each(close, |p| key(p).zip(p.claims(depth + 1)).map(|member| members.push(member)))?;
+        Some(members.into_iter().collect())
+    }
+
+    fn each(&mut self, close: u8, mut read: impl FnMut(&mut Self) -> Option<()>) -> Option<()> {
+        if self.eat(close) {
+            return Some(());
         }
-        Some(members)
+        read(self)?;
+        while self.eat(b',') {
+            read(self)?;
+        }
+        self.eat(close).then_some(())
     }
 
     fn name(&mut self) -> Option<String> {
-        if let Some(rest) = self.rest.strip_prefix("~.") {
-            self.rest = rest;
-            return Some(String::new());
-        }
-        let mut is_escaped = false;
-        let end = self.rest.bytes().position(|byte| {
-            let ends = !is_escaped && PUNCTUATION.contains(&char::from(byte));
-            is_escaped = !is_escaped && byte == b'~';
-            ends
-        });
-        let (spelt, rest) = self.rest.split_at(end.filter(|end| *end > 0)?);
-        self.rest = rest;
-        if !self.builds {
-            return Some(String::new());
-        }
-        let mut characters = spelt.chars();
+        let mut bytes = self.spelt_name()?.iter().copied();
         let unescaped =
-            || characters.next().and_then(|c| if c == '~' { characters.next() } else { Some(c) });
-        Some(std::iter::from_fn(unescaped).collect())
+            || bytes.next().and_then(|b| if b == b'~' { bytes.next() } else { Some(b) });
+        String::from_utf8(std::iter::from_fn(unescaped).collect()).ok()
+    }
+
+    fn spelt_name(&mut self) -> Option<&'t [u8]> {
+        if let Some(rest) = self.0.strip_prefix(b"~.") {
+            self.0 = rest;
+            return Some(&[]);
+        }
+        let mut end = 0;
+        while !is_punctuation(*self.0.get(end)?) {
+            end += if self.0[end] == b'~' { 2 } else { 1 };
+        }
+        self.0.split_off(..end).filter(|name| !name.is_empty())
     }
 
     fn hash(&mut self) -> Option<Hash> {
-        let (text, rest) = self.rest.split_at_checked(Hash::LENGTH)?;
-        self.rest = rest;
-        Hash::parse(text)
+        Hash::parse(self.0.split_off(..Hash::LENGTH)?)
     }
 
-    fn eat(&mut self, c: char) -> bool {
-        self.rest.strip_prefix(c).map(|rest| self.rest = rest).is_some()
+    fn eat(&mut self, byte: u8) -> bool {
+        self.0.strip_prefix(&[byte]).map(|rest| self.0 = rest).is_some()
     }
 }

@@ -1,5 +1,7 @@
 //! Says in a few words what a verdict means for this object.
 
+use std::borrow::Cow;
+
 use serde_json::Value;
 
 use super::Verdict;
@@ -27,14 +29,14 @@ pub(super) fn of_roll(desired: &Value, live: &Value) -> String {
 }
 
 /// `roll` holds the words for a changed template, if it changed.
-pub(super) fn of(verdict: Verdict, roll: Option<&str>) -> String {
+pub(super) fn of(verdict: Verdict, roll: Option<String>) -> Cow<'static, str> {
     const REPLACE: &str = "an update cannot do this; the object must be deleted and created again";
     match (verdict, roll) {
-        (Verdict::InSync, _) => "nothing to write".to_owned(),
-        (Verdict::Create, _) => "there is no live object".to_owned(),
-        (Verdict::Replace, Some(roll)) => format!("{REPLACE}; {roll}"),
-        (Verdict::Replace, None) => REPLACE.to_owned(),
-        (_, Some(roll)) => roll.to_owned(),
-        (_, None) => "no pod restarts".to_owned(),
+        (Verdict::InSync, _) => "nothing to write".into(),
+        (Verdict::Create, _) => "there is no live object".into(),
+        (Verdict::Replace, Some(roll)) => format!("{REPLACE}; {roll}").into(),
+        (Verdict::Replace, None) => REPLACE.into(),
+        (_, Some(roll)) => roll.into(),
+        (_, None) => "no pod restarts".into(),
     }
 }

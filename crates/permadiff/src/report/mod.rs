@@ -4,6 +4,7 @@ mod consequence;
 mod difference;
 mod verdict;
 
+use std::borrow::Cow;
 use std::fmt;
 
 use serde::Serialize;
@@ -30,7 +31,7 @@ pub struct Report {
     namespace: Option<String>,
     name: String,
     verdict: Verdict,
-    consequence: String,
+    consequence: Cow<'static, str>,
     template_changed: bool,
     needs_replacement: bool,
     pub(crate) removals_checked: bool,
@@ -57,7 +58,7 @@ impl Report {
             namespace: identity.namespace.map(str::to_owned),
             name: identity.name.to_owned(),
             verdict: Verdict::InSync,
-            consequence: String::new(),
+            consequence: Cow::default(),
             template_changed: false,
             needs_replacement: changes.iter().any(|change| change.impact == Verdict::Replace),
             removals_checked: true,
@@ -82,7 +83,7 @@ impl Report {
             () => Verdict::Update,
         };
         let roll = template_changed.then(|| consequence::of_roll(desired, live));
-        self.consequence = consequence::of(self.verdict, roll.as_deref());
+        self.consequence = consequence::of(self.verdict, roll);
     }
 
     /// The server took the write, whatever the table of immutable fields says.

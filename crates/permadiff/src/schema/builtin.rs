@@ -21,7 +21,7 @@ struct Type {
 
 /// Sorted by name, as the file is.
 static INDEX: LazyLock<Vec<Type>> = LazyLock::new(|| {
-    table::sections(TYPES, |line| !line.starts_with([' ', '#']))
+    table::sections(TYPES, |first| first.is_ascii_alphabetic())
         .map(|(heading, body)| {
             let (name, kind) = heading.split_once(' ').unwrap_or((heading, ""));
             let (api_version, scope) = kind.split_once(' ').unwrap_or_default();
@@ -122,11 +122,9 @@ impl Recipe {
         let mut empty_means_absent = false;
         for (number, line) in (0..=u8::MAX).zip(table::lines(self.name).chain(self.lines.clone())) {
             empty_means_absent |= line.says_empty_means_absent();
-            for field in &mut fields {
-                let applied = line.apply(field, number);
-                // The table is compiled in, and a test builds every type.
-                debug_assert_eq!(applied, Ok(()), "{}.{}", self.name, field.name);
-            }
+            let applied = line.apply(&mut fields, number);
+            // The table is compiled in, and a test builds every type.
+            debug_assert_eq!(applied, Ok(()), "{} {}", self.name, line.path);
         }
         Object::new(fields, empty_means_absent)
     }

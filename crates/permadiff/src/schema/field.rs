@@ -115,6 +115,11 @@ impl Field {
         &self.name
     }
 
+    /// The name of a built-in type's field, which a path can hold without a copy.
+    pub(crate) fn static_name(&self) -> Option<&'static str> {
+        if let Cow::Borrowed(name) = self.name { Some(name) } else { None }
+    }
+
     pub(crate) fn shape(&self) -> &Shape {
         &self.shape
     }

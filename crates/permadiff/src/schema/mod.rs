@@ -18,6 +18,6 @@ mod tests;
 pub(crate) use builtin::{builtin, is_namespaced, named, type_names, unknown_kind};
 pub(crate) use crd::Crd;
 pub(crate) use field::{Attempt, Field, Scope, Supplied};
-pub(crate) use profiles::PROFILES;
+pub(crate) use profiles::{Marked, PROFILES};
 pub(crate) use recognise::recognise;
 pub(crate) use shape::{ANY, List, Object, Order, Shape};

@@ -6,32 +6,32 @@ pub(crate) struct Profile {
     pub name: &'static str,
     pub rules: &'static str,
     /// Whether a live object shows that it is on this platform.
-    pub marks: fn(&Value) -> bool,
+    pub marks: fn(&Marked<'_>) -> bool,
 }
 
 pub(crate) const PROFILES: &[Profile] = &[
     Profile {
         name: "gke-autopilot",
         rules: include_str!("../../profiles/gke-autopilot.yaml"),
-        marks: |live| has_annotation(live, "autopilot.gke.io/"),
+        marks: |live| live.has_annotation("autopilot.gke.io/"),
     },
     Profile {
         name: "aks",
         rules: include_str!("../../profiles/aks.yaml"),
-        marks: |live| has_manager(live, "admissionsenforcer") || excludes_aks_namespaces(live),
+        marks: |live| live.has_manager("admissionsenforcer") || live.excludes_aks_namespaces(),
     },
     Profile {
         name: "openshift",
         rules: include_str!("../../profiles/openshift.yaml"),
         marks: |live| {
-            live["kind"] == "ServiceAccount"
-                && (has_annotation(live, "openshift.io/") || has_manager(live, "openshift"))
+            live.object["kind"] == "ServiceAccount"
+                && (live.has_annotation("openshift.io/") || live.has_manager("openshift"))
         },
     },
     Profile {
         name: "rancher",
         rules: include_str!("../../profiles/rancher.yaml"),
-        marks: |live| has_annotation(live, "field.cattle.io/"),
+        marks: |live| live.has_annotation("field.cattle.io/"),
     },
 ];
 
@@ -39,22 +39,39 @@ fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
 }
 
-fn has_annotation(live: &Value, prefix: &str) -> bool {
-    let annotations = live["metadata"]["annotations"].as_object();
-    annotations.is_some_and(|annotations| annotations.keys().any(|key| key.starts_with(prefix)))
+/// A live object, with the parts that bear marks looked up once.
+pub(crate) struct Marked<'a> {
+    object: &'a Value,
+    annotations: &'a Value,
+    managed_fields: &'a Value,
 }
 
-fn has_manager(live: &Value, prefix: &str) -> bool {
-    let mut managers =
-        items(&live["metadata"]["managedFields"]).filter_map(|e| e["manager"].as_str());
-    managers.any(|manager| manager.starts_with(prefix))
-}
+impl<'a> Marked<'a> {
+    pub fn new(object: &'a Value) -> Self {
+        let metadata = &object["metadata"];
+        Self {
+            object,
+            annotations: &metadata["annotations"],
+            managed_fields: &metadata["managedFields"],
+        }
+    }
 
-/// The enforcer's mark on an object saved without its managedFields.
-fn excludes_aks_namespaces(live: &Value) -> bool {
-    let selectors = items(&live["webhooks"]).map(|webhook| &webhook["namespaceSelector"]);
-    live["metadata"]["managedFields"].is_null()
-        && selectors
-            .flat_map(|selector| items(&selector["matchExpressions"]))
-            .any(|expression| expression["key"] == "kubernetes.azure.com/managedby")
+    fn has_annotation(&self, prefix: &str) -> bool {
+        self.annotations
+            .as_object()
+            .is_some_and(|all| all.keys().any(|key| key.starts_with(prefix)))
+    }
+
+    fn has_manager(&self, prefix: &str) -> bool {
+        let mut managers = items(self.managed_fields).filter_map(|entry| entry["manager"].as_str());
+        managers.any(|manager| manager.starts_with(prefix))
+    }
+
+    /// The enforcer's mark on an object saved without its managedFields.
+    fn excludes_aks_namespaces(&self) -> bool {
+        self.managed_fields.is_null()
+            && items(&self.object["webhooks"])
+                .flat_map(|webhook| items(&webhook["namespaceSelector"]["matchExpressions"]))
+                .any(|expression| expression["key"] == "kubernetes.azure.com/managedby")
+    }
 }

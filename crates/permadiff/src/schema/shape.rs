@@ -117,25 +117,32 @@ impl fmt::Debug for ObjectRef {
 
 #[derive(Debug)]
 pub(crate) struct Object {
-    /// Sorted by [`lookup_key`].
+    /// Sorted by [`lookup_key`], then by name.
     fields: Vec<Field>,
+    /// The key of each field, apart from it so that a search stays within a few cache lines.
+    keys: Vec<u32>,
     empty_means_absent: bool,
 }
 
-/// Length comes first, so that most steps of a search compare no text.
-fn lookup_key(name: &str) -> (usize, &str) {
-    (name.len(), name)
+/// The length and three of the bytes, which tell nearly all of a struct's fields apart.
+fn lookup_key(name: &str) -> u32 {
+    let byte = |index: usize| name.as_bytes().get(index).copied().unwrap_or(0);
+    let length = name.len();
+    u32::from_be_bytes([length as u8, byte(0), byte(length / 2), byte(length.saturating_sub(1))])
 }
 
 impl Object {
     pub(super) fn new(mut fields: Vec<Field>, empty_means_absent: bool) -> Self {
-        fields.sort_by(|a, b| lookup_key(a.name()).cmp(&lookup_key(b.name())));
-        Self { fields, empty_means_absent }
+        fields.sort_by_cached_key(|field| (lookup_key(field.name()), field.name.clone()));
+        let keys = fields.iter().map(|field| lookup_key(field.name())).collect();
+        Self { fields, keys, empty_means_absent }
     }
 
     pub(crate) fn field(&self, name: &str) -> Option<&Field> {
-        let found = self.fields.binary_search_by(|f| lookup_key(f.name()).cmp(&lookup_key(name)));
-        found.ok().map(|index| &self.fields[index])
+        let wanted = lookup_key(name);
+        let first = self.keys.partition_point(|key| *key < wanted);
+        let alike = self.keys[first..].iter().take_while(|key| **key == wanted);
+        alike.zip(&self.fields[first..]).map(|(_, field)| field).find(|field| field.name() == name)
     }
 
     pub(crate) fn fields(&self) -> impl Iterator<Item = &Field> {

@@ -10,28 +10,26 @@ const KNOWLEDGE: &str = include_str!("../../data/knowledge.txt");
 
 /// Each type named in a heading, with the text under that heading.
 pub(super) static SECTIONS: LazyLock<Vec<(&str, &str)>> = LazyLock::new(|| {
-    sections(KNOWLEDGE, |line| line.starts_with('['))
+    sections(KNOWLEDGE, |first| first == b'[')
         .flat_map(|(heading, body)| {
             heading.trim_matches(['[', ']']).split(' ').map(move |name| (name, body))
         })
         .collect()
 });
 
-/// Cuts text into headings and the text under each.
+/// Cuts text into headings and the text under each. A line's first byte tells if it is a heading.
 pub(super) fn sections(
     text: &str,
-    is_heading: fn(&str) -> bool,
+    starts_heading: fn(u8) -> bool,
 ) -> impl Iterator<Item = (&str, &str)> {
-    let mut lines = text.split_inclusive('\n').peekable();
-    let mut offset = 0;
+    let lines = memchr::memchr_iter(b'\n', text.as_bytes()).map(|end| end + 1);
+    let is_heading =
+        move |start: &usize| text.as_bytes().get(*start).is_some_and(|b| starts_heading(*b));
+    let mut starts = [0].into_iter().chain(lines).filter(is_heading).peekable();
     std::iter::from_fn(move || {
-        let heading =
-            lines.by_ref().inspect(|line| offset += line.len()).find(|l| is_heading(l))?;
-        let start = offset;
-        while let Some(line) = lines.next_if(|line| !is_heading(line)) {
-            offset += line.len();
-        }
-        Some((heading.trim_end(), &text[start..offset]))
+        let section = &text[starts.next()?..starts.peek().copied().unwrap_or(text.len())];
+        let (heading, body) = section.split_once('\n').unwrap_or((section, ""));
+        Some((heading.trim_end(), body))
     })
 }
 
@@ -82,12 +80,14 @@ impl Line {
         (self.path, self.facts) == (".", "empty-means-absent")
     }
 
-    /// Adds this line's facts to a field, if they concern it. `number` tells one-ofs apart.
-    pub(super) fn apply(self, field: &mut Field, number: u8) -> Result<(), String> {
+    /// Adds this line's facts to the fields that they concern. `number` tells one-ofs apart.
+    pub(super) fn apply(self, fields: &mut [Field], number: u8) -> Result<(), String> {
         let (step, deeper) = self.path.split_once('.').unwrap_or((self.path, ""));
-        if !selects(step, &field.name) {
-            return Ok(());
-        }
+        let mut concerned = fields.iter_mut().filter(|field| selects(step, &field.name));
+        concerned.try_for_each(|field| self.apply_to(field, deeper, number))
+    }
+
+    fn apply_to(self, field: &mut Field, deeper: &'static str, number: u8) -> Result<(), String> {
         if deeper.is_empty() {
             let mut facts = self.facts.split(' ');
             return facts.try_for_each(|fact| {
@@ -101,16 +101,17 @@ impl Line {
             *object = ObjectRef::lazy(recipe.with(Self { path: deeper, ..self }));
             return Ok(());
         }
-        Err(format!("`{step}` holds no struct"))
+        Err(format!("`{}` holds no struct", field.name))
     }
 
     fn state(self, fact: &'static str, field: &mut Field, number: u8) -> Option<()> {
         let (word, argument) = fact.split_once('=').unwrap_or((fact, ""));
         let function = argument.strip_prefix('@');
-        let condition = match self.facts.split(' ').find_map(|fact| fact.strip_prefix("if=")) {
-            Some(name) => Some(functions::condition(name)?),
-            None => None,
-        };
+        let condition =
+            match self.facts.split_ascii_whitespace().find_map(|fact| fact.strip_prefix("if=")) {
+                Some(name) => Some(functions::condition(name)?),
+                None => None,
+            };
         match word {
             "ordered" => field.shape.list_mut()?.order = Order::Ordered,
             "unordered" => field.shape.list_mut()?.order = Order::Unordered,

@@ -54,7 +54,7 @@ fn every_fact_can_be_read() {
     let any_list = field(named("core/v1/Container").unwrap(), "args");
     for line in SECTIONS.iter().flat_map(|(_, body)| body.lines().filter_map(Line::parse)) {
         if !line.says_empty_means_absent() {
-            assert_eq!(Line { path: "*", ..line }.apply(&mut any_list.clone(), 0), Ok(()));
+            assert_eq!(Line { path: "*", ..line }.apply(&mut [any_list.clone()], 0), Ok(()));
         }
     }
 }

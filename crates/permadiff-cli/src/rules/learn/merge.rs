@@ -75,7 +75,7 @@ fn learners(objects: &[&Studied]) -> BTreeMap<Lesson, BTreeSet<usize>> {
 
 fn in_any_container(path: &Path) -> Path {
     match path.segments() {
-        [list @ .., Segment::Item(_), field] if *field == Segment::Field("image".to_owned()) => {
+        [list @ .., Segment::Item(_), field] if *field == Segment::Field("image".into()) => {
             list.iter().cloned().chain([Segment::AnyItem, field.clone()]).collect()
         }
         _ => path.clone(),

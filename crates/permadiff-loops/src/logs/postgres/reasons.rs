@@ -140,7 +140,7 @@ fn container_blames(template: &str, reason: &str) -> Vec<Blame> {
         };
         let list: Path = format!("{template}spec.{list}").parse().ok()?;
         let field = CONTAINER_FIELDS.iter().find(|(phrase, _)| property.starts_with(phrase));
-        let field = field.map(|(_, field)| Segment::Field((*field).to_owned()));
+        let field = field.map(|(_, field)| Segment::Field((*field).into()));
         let path = list.segments().iter().cloned().chain([item]).chain(field).collect();
         Some(Blame {
             mismatch: Mismatch::unseen(path),
