@@ -90,7 +90,8 @@ func (b *bench) clusterDiff(ctx context.Context) (err error) {
 			return sample{Seconds: (wallClock() - start).Seconds()}, err
 		}
 	}
-	samples, err := race(min(b.rounds, 3),
+	// One round will do: kubectl takes minutes, and the ratio is far from its target.
+	samples, err := race(1,
 		once(func() *exec.Cmd { return exec.Command(b.program("permadiff"), "diff", "-f", file) }),
 		once(func() *exec.Cmd { return b.cluster.kubectl("diff", "-f", file) }),
 		once(func() *exec.Cmd { return b.cluster.kubectl("diff", "-f", file, "--concurrency", "8") }))

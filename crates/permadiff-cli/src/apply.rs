@@ -9,7 +9,7 @@ use permadiff::sync::{Action, FailureKind};
 use crate::cluster::{self, CONCURRENCY, ClusterArgs, Target};
 use crate::compare::CompareArgs;
 use crate::input::{DesiredArgs, Id, Index, Object, PreviousArgs};
-use crate::print::{self, Deed, Entry, Format, Printer, Progress};
+use crate::print::{self, Deed, Entry, Format, Printer, Progress, ReportArgs};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -39,13 +39,8 @@ pub struct ApplyArgs {
     #[arg(long)]
     allow_replace: bool,
 
-    /// The output format
-    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
-    output: Format,
-
-    /// List each ignored difference with its reason, and show changed values whole
-    #[arg(short, long)]
-    verbose: bool,
+    #[command(flatten)]
+    report: ReportArgs<Format>,
 
     #[command(flatten)]
     compare: CompareArgs,
@@ -80,8 +75,8 @@ impl ApplyArgs {
             self.previous.read(&target.desired, Some(target.client.default_namespace()))?;
         let mut objects: Vec<&Object> = target.desired.objects().iter().collect();
         objects.sort_by_key(|object| Stage::of(&object.id));
-        let mut printer =
-            Printer::new(self.output, self.verbose, objects.len()).dry_run(self.dry_run.is_some());
+        let mut printer = Printer::new(self.report.output, self.report.verbose, objects.len())
+            .dry_run(self.dry_run.is_some());
         let progress = Progress::new("applying", objects.len());
         for stage in objects.chunk_by(|first, second| Stage::of(&first.id) == Stage::of(&second.id))
         {

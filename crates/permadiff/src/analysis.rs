@@ -94,30 +94,11 @@ pub(crate) fn run(
         }
         Basis::Versions => None,
     };
-    let predecessors: Vec<String> = match &old_record {
-        Some(record) => {
-            let known = record.predecessors.iter().map(String::as_str);
-            let mut names: Vec<_> = known.filter(|name| owner.is_listed(name)).collect();
-            names.extend(owner.alias().filter(|alias| !names.contains(alias)));
-            names.into_iter().map(str::to_owned).collect()
-        }
-        None => owner
-            .find_predecessor(desired, job.previous.is_some())
-            .map(str::to_owned)
-            .into_iter()
-            .collect(),
-    };
+    let predecessors = predecessors(&owner, old_record.as_ref(), desired, job);
     owner.predecessors = predecessors.iter().map(String::as_str).collect();
     let sources = Sources { record: old_record.as_ref(), previous: job.previous };
     let evidence = Evidence::new(live, &owner, sources, &reader);
-    let mut admitted = job.admitted.to_vec();
-    admitted.extend(
-        old_record
-            .iter()
-            .flat_map(|old| &old.admitted)
-            .filter(|old| old.among(job.admitted).is_none()),
-    );
-    admitted.sort_unstable();
+    let admitted = all_admitted(job.admitted, old_record.as_ref());
 
     let mut found = Findings::new(is_planning);
     if !live.is_null() {
@@ -180,6 +161,34 @@ pub(crate) fn run(
         }
     }
     Ok(Analysis { report, postponed, write, as_admitted, record, old_record })
+}
+
+/// The managers whose fields count as the owner's.
+fn predecessors(
+    owner: &Owner<'_>,
+    record: Option<&Record>,
+    desired: &Value,
+    job: Job<'_>,
+) -> Vec<String> {
+    let mut names = Vec::new();
+    match record {
+        Some(record) => {
+            let known = record.predecessors.iter().map(String::as_str);
+            names.extend(known.filter(|name| owner.is_listed(name)));
+            names.extend(owner.alias().filter(|alias| !names.contains(alias)));
+        }
+        None => names.extend(owner.find_predecessor(desired, job.previous.is_some())),
+    }
+    names.into_iter().map(str::to_owned).collect()
+}
+
+/// What dry runs have just shown, and what the record says of other places and values. Sorted.
+fn all_admitted(fresh: &[Admitted], record: Option<&Record>) -> Vec<Admitted> {
+    let recorded = record.iter().flat_map(|record| &record.admitted);
+    let mut all = fresh.to_vec();
+    all.extend(recorded.filter(|old| old.among(fresh).is_none()));
+    all.sort_unstable();
+    all
 }
 
 fn read_record(live: &Value, manager: &str, notes: &mut Vec<String>) -> Option<Record> {

@@ -14,7 +14,7 @@ use serde_json::Value;
 
 use crate::compare::CompareArgs;
 use crate::input::{self, Object};
-use crate::print::{Entry, Format, Printer};
+use crate::print::{Entry, Format, Printer, ReportArgs};
 
 /// Compare the two folders that `kubectl diff` passes
 #[derive(clap::Parser)]
@@ -33,13 +33,8 @@ pub struct KubectlDiffArgs {
     #[arg(hide = true, value_parser = ["diff"])]
     subcommand: Option<String>,
 
-    /// The output format
-    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
-    output: Format,
-
-    /// List each ignored difference with its reason, and show changed values whole
-    #[arg(short, long)]
-    verbose: bool,
+    #[command(flatten)]
+    report: ReportArgs<Format>,
 
     #[command(flatten)]
     compare: CompareArgs,
@@ -49,7 +44,7 @@ pub fn run(args: &KubectlDiffArgs) -> Result<ExitCode> {
     let comparer = args.compare.comparer()?;
     let mut names = file_names(&args.live)?;
     names.extend(file_names(&args.merged)?);
-    let mut printer = Printer::new(args.output, args.verbose, names.len());
+    let mut printer = Printer::new(args.report.output, args.report.verbose, names.len());
     for name in names {
         match (read_one(&args.merged.join(&name))?, read_one(&args.live.join(&name))?) {
             (Some(merged), live) => printer.print(&compare(&comparer, &merged, live.as_ref())?),

@@ -15,6 +15,7 @@ use output::{DiffFormat, Output};
 use crate::cluster::{self, ClusterArgs};
 use crate::compare::CompareArgs;
 use crate::input::{DesiredArgs, Index, PreviousArgs};
+use crate::print::ReportArgs;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -45,13 +46,8 @@ pub struct DiffArgs {
     #[arg(long, conflicts_with = "previous")]
     server: bool,
 
-    /// The output format
-    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
-    output: DiffFormat,
-
-    /// List each ignored difference with its reason, and show changed values whole
-    #[arg(short, long)]
-    verbose: bool,
+    #[command(flatten)]
+    report: ReportArgs<DiffFormat>,
 
     #[command(flatten)]
     compare: CompareArgs,
@@ -61,7 +57,7 @@ pub struct DiffArgs {
 }
 
 pub fn run(args: &DiffArgs) -> Result<ExitCode> {
-    if args.server && args.output == DiffFormat::Patch {
+    if args.server && args.report.output == DiffFormat::Patch {
         bail!("--server cannot be used with -o patch");
     }
     let desired = args.desired.read(args.cluster.namespace.as_deref())?;
@@ -74,6 +70,6 @@ pub fn run(args: &DiffArgs) -> Result<ExitCode> {
 
 impl DiffArgs {
     fn output(&self, desired: &Index) -> Output {
-        Output::new(self.output, self.verbose, desired.objects().len())
+        Output::new(self.report.output, self.report.verbose, desired.objects().len())
     }
 }

@@ -28,6 +28,18 @@ pub enum Format {
     Markdown,
 }
 
+/// The flags of the commands that print reports. `F` lists the values of `-o`.
+#[derive(clap::Args)]
+pub struct ReportArgs<F: clap::ValueEnum + Send + Sync + 'static> {
+    /// The output format
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    pub output: F,
+
+    /// List each ignored difference with its reason, and show changed values whole
+    #[arg(short, long)]
+    pub verbose: bool,
+}
+
 /// Writes an error and its causes to standard error.
 pub fn error(error: &anyhow::Error) {
     diagnostic("error", AnsiColor::Red.on_default().bold(), &format!("{error:#}"));

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{self, PAIR, Scratch, widget};
+use crate::support::{self, PAIR, Sandbox, widget};
 
 const RULES: &str = "\
 apiVersion: permadiff/v1
@@ -15,17 +15,17 @@ rules:
   ignore: [spec]
 ";
 
-fn scratch() -> Scratch {
+fn sandbox() -> Sandbox {
     let spec = |size| widget("w", json!({"size": size, "color": "red"}));
-    let scratch = Scratch::with_pair(&spec("1Gi"), &spec("1024Mi"));
-    scratch.write(".permadiff.yaml", RULES);
-    scratch
+    let sandbox = Sandbox::with_pair(&spec("1Gi"), &spec("1024Mi"));
+    sandbox.write(".permadiff.yaml", RULES);
+    sandbox
 }
 
 #[test]
 fn it_shows_what_each_rule_matches_and_what_matches_nothing() {
     assert_eq!(
-        scratch().succeed(&format!("rules check {PAIR}")).stdout,
+        sandbox().succeed(&format!("rules check {PAIR}")).stdout,
         "\
 .permadiff.yaml:4: Sizes are respelled.
   matches Widget demo/w
@@ -42,32 +42,32 @@ fn it_shows_what_each_rule_matches_and_what_matches_nothing() {
 
 #[test]
 fn strict_fails_only_if_something_matches_nothing() {
-    let scratch = scratch();
-    assert_eq!(scratch.run("rules check -f desired.yaml --strict").code, 1);
-    scratch.write_rules(&json!([{"ignore": ["spec.color"]}]));
-    scratch.succeed("rules check rules.yaml -f desired.yaml --strict");
+    let sandbox = sandbox();
+    assert_eq!(sandbox.run("rules check -f desired.yaml --strict").code, 1);
+    sandbox.write_rules(&json!([{"ignore": ["spec.color"]}]));
+    sandbox.succeed("rules check rules.yaml -f desired.yaml --strict");
 }
 
 #[test]
 fn json_names_what_a_rule_enforces() {
-    let (scratch, flags) = Scratch::with_case("schedule-suspended-by-hand");
+    let (sandbox, flags) = Sandbox::with_case("schedule-suspended-by-hand");
     let report =
-        support::parse(&scratch.succeed(&format!("rules check rules.yaml {flags} -o json")).stdout);
+        support::parse(&sandbox.succeed(&format!("rules check rules.yaml {flags} -o json")).stdout);
     assert_eq!(report["rules"][0]["objects"][0]["enforces"], json!(["spec.suspend"]));
     assert_eq!(report["rules"][0]["unmatched"], json!([]));
 }
 
 #[test]
 fn a_fault_is_named_with_its_line() {
-    let scratch = scratch();
-    assert_eq!(scratch.succeed("rules check").stdout, ".permadiff.yaml: 3 rules, valid\n");
-    scratch.write("bad.yaml", &RULES.replace("quantity", "quantiy"));
-    let output = scratch.run("rules check bad.yaml");
+    let sandbox = sandbox();
+    assert_eq!(sandbox.succeed("rules check").stdout, ".permadiff.yaml: 3 rules, valid\n");
+    sandbox.write("bad.yaml", &RULES.replace("quantity", "quantiy"));
+    let output = sandbox.run("rules check bad.yaml");
     assert_eq!(output.code, 2);
     assert!(
         output.stderr.contains("bad.yaml:4:") && output.stderr.contains("quantity"),
         "{}",
         output.stderr
     );
-    assert_eq!(Scratch::new().run("rules check").code, 2);
+    assert_eq!(Sandbox::new().run("rules check").code, 2);
 }

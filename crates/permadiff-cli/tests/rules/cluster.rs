@@ -3,7 +3,7 @@
 use permadiff_testkit::{Namespace, Webhook};
 use serde_json::{Value, json};
 
-use crate::support::{Scratch, deployment, verdicts};
+use crate::support::{Sandbox, deployment, verdicts};
 
 const CPU_RULE: &str = "spec.template.spec.containers[name=app].resources.requests.cpu: at-least";
 
@@ -14,13 +14,13 @@ fn web(image: &str, env: Value) -> Value {
     object
 }
 
-/// A scratch folder that holds `desired`, and the flags that compare it with the namespace.
-fn facing(namespace: &Namespace, desired: &Value) -> (Scratch, String) {
-    let scratch = Scratch::new();
-    scratch.write_objects("desired.yaml", desired);
-    std::fs::copy(permadiff_testkit::kubeconfig(), scratch.path().join("kubeconfig"))
+/// A sandbox folder that holds `desired`, and the flags that compare it with the namespace.
+fn facing(namespace: &Namespace, desired: &Value) -> (Sandbox, String) {
+    let sandbox = Sandbox::new().env("KUBECONFIG", "kubeconfig");
+    sandbox.write_objects("desired.yaml", desired);
+    std::fs::copy(permadiff_testkit::kubeconfig(), sandbox.path().join("kubeconfig"))
         .expect("a kubeconfig");
-    (scratch, format!("-f desired.yaml -n {}", namespace.name()))
+    (sandbox, format!("-f desired.yaml -n {}", namespace.name()))
 }
 
 #[tokio::test]
@@ -31,12 +31,12 @@ async fn a_dry_run_teaches_what_admission_does_but_not_the_pending_edits() {
     let stored =
         namespace.create_as("helm", &web("web:1", json!([{"name": "DEBUG", "value": "1"}]))).await;
 
-    let (scratch, flags) = facing(&namespace, &web("web:2", json!([])));
-    assert_eq!(verdicts(&scratch.learn(&format!("{flags} --server"))), [CPU_RULE]);
+    let (sandbox, flags) = facing(&namespace, &web("web:2", json!([])));
+    assert_eq!(verdicts(&sandbox.learn(&format!("{flags} --server"))), [CPU_RULE]);
     assert_eq!(namespace.get(&stored).await["spec"], stored["spec"]);
     let container = "spec.template.spec.containers[name=app]";
     assert_eq!(
-        scratch.changes_left(&flags),
+        sandbox.changes_left(&flags),
         [format!("{container}.env[name=DEBUG]"), format!("{container}.image")]
     );
 }
@@ -47,12 +47,12 @@ async fn the_same_rule_is_learned_before_the_object_exists_and_after() {
     let namespace = Namespace::new("learn-new").await;
     namespace.webhook(Webhook::rounding()).await;
     let desired = web("web:1", json!([]));
-    let (scratch, flags) = facing(&namespace, &desired);
-    assert_eq!(verdicts(&scratch.learn(&format!("{flags} --server"))), [CPU_RULE]);
+    let (sandbox, flags) = facing(&namespace, &desired);
+    assert_eq!(verdicts(&sandbox.learn(&format!("{flags} --server"))), [CPU_RULE]);
     assert_eq!(namespace.find(&desired).await, None);
 
     namespace.apply_as("argocd-controller", &desired).await;
-    assert_eq!(verdicts(&scratch.learn(&format!("{flags} --server"))), [CPU_RULE]);
-    assert_eq!(verdicts(&scratch.learn(&flags)), [CPU_RULE]);
-    assert_eq!(scratch.changes_left(&flags), [""; 0]);
+    assert_eq!(verdicts(&sandbox.learn(&format!("{flags} --server"))), [CPU_RULE]);
+    assert_eq!(verdicts(&sandbox.learn(&flags)), [CPU_RULE]);
+    assert_eq!(sandbox.changes_left(&flags), [""; 0]);
 }

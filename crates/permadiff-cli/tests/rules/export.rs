@@ -2,11 +2,11 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{self, PAIR, Scratch, widget};
+use crate::support::{self, PAIR, Sandbox, widget};
 
 /// The exported list, and the warnings.
-fn export(scratch: &Scratch, tool: &str, flags: &str) -> (Value, String) {
-    let output = scratch.succeed(&format!("rules export --to {tool} {flags}"));
+fn export(sandbox: &Sandbox, tool: &str, flags: &str) -> (Value, String) {
+    let output = sandbox.succeed(&format!("rules export --to {tool} {flags}"));
     let pointer = match tool {
         "argocd" => "/spec/ignoreDifferences",
         "flux" => "/spec/driftDetection/ignore",
@@ -16,9 +16,9 @@ fn export(scratch: &Scratch, tool: &str, flags: &str) -> (Value, String) {
 }
 
 fn export_rules(tool: &str, rules: &Value) -> (Value, String) {
-    let scratch = Scratch::new();
-    scratch.write_rules(rules);
-    export(&scratch, tool, "rules.yaml")
+    let sandbox = Sandbox::new();
+    sandbox.write_rules(rules);
+    export(&sandbox, tool, "rules.yaml")
 }
 
 #[test]
@@ -83,16 +83,16 @@ fn only_what_the_other_tool_would_notice_is_exported() {
         ("rancher-annotates-workload", false, false),
         ("env-added-by-hand", false, false),
     ] {
-        let (scratch, flags) = Scratch::with_case(case);
-        let has_entries = |tool| export(&scratch, tool, &flags).0 != json!([]);
+        let (sandbox, flags) = Sandbox::with_case(case);
+        let has_entries = |tool| export(&sandbox, tool, &flags).0 != json!([]);
         assert_eq!((has_entries("argocd"), has_entries("flux")), (for_argocd, for_flux), "{case}");
     }
 }
 
 #[test]
 fn a_real_change_is_pointed_out_and_not_hidden() {
-    let scratch = Scratch::with_pair(&widget("w", json!({"x": 1})), &widget("w", json!({"x": 2})));
-    let (list, warnings) = export(&scratch, "argocd", PAIR);
+    let sandbox = Sandbox::with_pair(&widget("w", json!({"x": 1})), &widget("w", json!({"x": 2})));
+    let (list, warnings) = export(&sandbox, "argocd", PAIR);
     assert_eq!(list, json!([]));
     assert!(warnings.contains("does not hide 1 real change"), "{warnings}");
 }
@@ -104,8 +104,8 @@ fn postgres_operator_gets_the_annotations_that_others_add_and_that_globs_match()
     let live = annotated(
         json!({"example.com/a": "2", "own": "1", "field.cattle.io/publicEndpoints": "[]"}),
     );
-    let scratch = Scratch::with_pair(&desired, &live);
-    scratch.write_rules(&json!([{"ignore": ["**.annotations[\"example.com/*\"]"]}]));
-    let (keys, _) = export(&scratch, "postgres-operator", &format!("rules.yaml {PAIR}"));
+    let sandbox = Sandbox::with_pair(&desired, &live);
+    sandbox.write_rules(&json!([{"ignore": ["**.annotations[\"example.com/*\"]"]}]));
+    let (keys, _) = export(&sandbox, "postgres-operator", &format!("rules.yaml {PAIR}"));
     assert_eq!(keys, json!(["example.com/a", "field.cattle.io/publicEndpoints"]));
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Scratch, verdicts};
+use crate::support::{Sandbox, verdicts};
 
 const FLAGS: &str = "--findings findings.json";
 
@@ -13,10 +13,10 @@ fn finding(name: &str, cause: &str, difference: &Value) -> Value {
     })
 }
 
-fn with_findings(findings: &Value) -> Scratch {
-    let scratch = Scratch::new();
-    scratch.write_objects("findings.json", findings);
-    scratch
+fn with_findings(findings: &Value) -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.write_objects("findings.json", findings);
+    sandbox
 }
 
 #[test]
@@ -53,17 +53,17 @@ fn each_cause_gets_the_narrowest_rule_that_its_values_allow() {
 #[test]
 fn repeated_findings_merge_and_are_not_learned_twice() {
     let stamp = json!({"path": "metadata.annotations.stamp", "values": ["1", "2"]});
-    let scratch =
+    let sandbox =
         with_findings(&["pg-a", "pg-b", "pg-a"].map(|name| finding(name, "churn", &stamp)).into());
     assert_eq!(
-        scratch.learn(FLAGS),
+        sandbox.learn(FLAGS),
         json!([{
             "match": {"group": "apps", "kind": "StatefulSet", "namespace": "db", "name": "pg-*"},
             "ignore": ["metadata.annotations.stamp"],
             "reason": "The value is new at every write; seen in a loop of operator.",
         }])
     );
-    assert_eq!(scratch.learn(&format!("{FLAGS} --rules learned.yaml")), json!([]));
+    assert_eq!(sandbox.learn(&format!("{FLAGS} --rules learned.yaml")), json!([]));
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{self, AWKWARD_KEYS, PAIR, Scratch, deployment, items, verdicts, widget};
+use crate::support::{self, AWKWARD_KEYS, PAIR, Sandbox, deployment, items, verdicts, widget};
 
 #[test]
 fn learned_rules_replace_those_of_the_cases_and_still_report_a_neighbouring_edit() {
@@ -25,15 +25,15 @@ fn learned_rules_replace_those_of_the_cases_and_still_report_a_neighbouring_edit
         assert_eq!(neighbours.iter().any(|(case, ..)| *case == name), needs_rules, "{name}");
     }
     for (name, pointer, word) in neighbours {
-        let (scratch, flags) = Scratch::with_case(name);
-        let rules = scratch.learn(&flags);
+        let (sandbox, flags) = Sandbox::with_case(name);
+        let rules = sandbox.learn(&flags);
         assert!(items(&rules).iter().all(|rule| rule["reason"].is_string()), "{name}");
-        assert_eq!(scratch.changes_left(&flags), [""; 0], "{name}");
+        assert_eq!(sandbox.changes_left(&flags), [""; 0], "{name}");
 
-        let mut desired = scratch.read("desired.yaml");
+        let mut desired = sandbox.read("desired.yaml");
         pointer.parse::<jsonptr::PointerBuf>().unwrap().assign(&mut desired, "edited").unwrap();
-        scratch.write_objects("desired.yaml", &desired);
-        let changes = scratch.changes_left(&flags);
+        sandbox.write_objects("desired.yaml", &desired);
+        let changes = sandbox.changes_left(&flags);
         assert!(
             !changes.is_empty() && changes.iter().all(|path| path.contains(word)),
             "{name}: {changes:?}"
@@ -51,20 +51,20 @@ fn learned_rules_still_report_a_real_change_of_the_same_field() {
             "spec.template.spec.containers[name=app].image",
         ),
     ] {
-        let (teacher, flags) = Scratch::with_case(learned_from);
+        let (teacher, flags) = Sandbox::with_case(learned_from);
         let rules = support::rule_file(&teacher.learn(&flags));
-        let (scratch, flags) = Scratch::with_case(tried_on);
-        scratch.write("learned.yaml", &rules.to_string());
-        assert_eq!(scratch.changes_left(&flags), [path]);
+        let (sandbox, flags) = Sandbox::with_case(tried_on);
+        sandbox.write("learned.yaml", rules.to_string());
+        assert_eq!(sandbox.changes_left(&flags), [path]);
     }
 }
 
 #[test]
 fn every_recorded_pair_can_be_explained() {
     for name in support::case_names() {
-        let (scratch, flags) = Scratch::with_case(&name);
-        scratch.learn(&flags);
-        assert_eq!(scratch.changes_left(&flags), [""; 0], "{name}");
+        let (sandbox, flags) = Sandbox::with_case(&name);
+        sandbox.learn(&flags);
+        assert_eq!(sandbox.changes_left(&flags), [""; 0], "{name}");
     }
 }
 
@@ -94,12 +94,12 @@ fn the_narrowest_remedy_wins() {
             &["spec.x: unordered", "spec.x[name=a].timeout: duration"],
         ),
     ] {
-        let scratch = Scratch::with_pair(
+        let sandbox = Sandbox::with_pair(
             &widget("w", json!({"x": desired})),
             &widget("w", json!({"x": live})),
         );
-        assert_eq!(verdicts(&scratch.learn(PAIR)), expected, "{desired} as {live}");
-        assert_eq!(scratch.changes_left(PAIR), [""; 0], "{desired} as {live}");
+        assert_eq!(verdicts(&sandbox.learn(PAIR)), expected, "{desired} as {live}");
+        assert_eq!(sandbox.changes_left(PAIR), [""; 0], "{desired} as {live}");
     }
 }
 
@@ -115,17 +115,17 @@ fn an_added_item_is_named_by_its_key_or_else_allowed_by_superset() {
         "k:{\"name\":\"app\"}": {".": {}, "f:securityContext": {"f:capabilities": {"f:drop": {}}}},
     }}}}});
     live["metadata"]["managedFields"] = json!([{"manager": "owner", "operation": "Update", "fieldsType": "FieldsV1", "fieldsV1": fields}]);
-    let scratch = Scratch::with_pair(&desired, &live);
+    let sandbox = Sandbox::with_pair(&desired, &live);
     assert_eq!(
-        verdicts(&scratch.learn(PAIR)),
+        verdicts(&sandbox.learn(PAIR)),
         [
             "spec.template.spec.containers[name=app].securityContext.capabilities.drop: superset",
             "spec.template.spec.tolerations[key=mesh]: ignore",
         ]
     );
 
-    scratch.write_objects("desired.yaml", &pod(json!([]), json!(["CHOWN"])));
-    assert_eq!(scratch.changes_left(PAIR), ["spec.template.spec.tolerations[1]"]);
+    sandbox.write_objects("desired.yaml", &pod(json!([]), json!(["CHOWN"])));
+    assert_eq!(sandbox.changes_left(PAIR), ["spec.template.spec.tolerations[1]"]);
 }
 
 #[test]
@@ -139,9 +139,9 @@ fn objects_share_a_rule_unless_it_would_reach_one_that_needs_none() {
 
     let desired = all(&[("pg-a", "1Gi"), ("pg-b", "1Gi"), ("web", "1Gi"), ("pg-c", "1Gi")]);
     let live = |last| all(&[("pg-a", "2Gi"), ("pg-b", "3Gi"), ("web", "1Gi"), ("pg-c", last)]);
-    assert_eq!(names(Scratch::with_pair(&desired, &live("2Gi")).learn(PAIR)), json!(["pg-*"]));
+    assert_eq!(names(Sandbox::with_pair(&desired, &live("2Gi")).learn(PAIR)), json!(["pg-*"]));
     assert_eq!(
-        names(Scratch::with_pair(&desired, &live("1Gi")).learn(PAIR)),
+        names(Sandbox::with_pair(&desired, &live("1Gi")).learn(PAIR)),
         json!(["pg-a", "pg-b"])
     );
 }
@@ -153,7 +153,7 @@ fn a_mirror_seen_in_several_containers_gives_one_rule() {
             |name| json!({"containers": [{"name": name, "image": format!("{mirror}{name}:1")}]});
         ["web", "worker"].map(|name| deployment(name, pod(name))).into()
     };
-    let rules = Scratch::with_pair(&all(""), &all("mirror.example/")).learn(PAIR);
+    let rules = Sandbox::with_pair(&all(""), &all("mirror.example/")).learn(PAIR);
     assert_eq!(verdicts(&rules), ["spec.template.spec.containers[*].image: image"]);
     assert_eq!(rules[0]["match"], json!({"group": "apps", "kind": "Deployment"}));
 }
@@ -168,14 +168,14 @@ fn a_rule_for_an_awkward_key_covers_that_key_alone() {
         widget("w*", json!({"map": map, "list": list}))
     };
     for chosen in AWKWARD_KEYS {
-        let scratch = Scratch::with_pair(
+        let sandbox = Sandbox::with_pair(
             &spec(&|_| "old"),
             &spec(&|key| if key == chosen { "new" } else { "old" }),
         );
-        scratch.learn(PAIR);
-        assert_eq!(scratch.changes_left(PAIR), [""; 0], "{chosen:?}");
-        scratch.write_objects("live.yaml", &spec(&|_| "new"));
-        assert_eq!(scratch.changes_left(PAIR).len(), 2 * (AWKWARD_KEYS.len() - 1), "{chosen:?}");
+        sandbox.learn(PAIR);
+        assert_eq!(sandbox.changes_left(PAIR), [""; 0], "{chosen:?}");
+        sandbox.write_objects("live.yaml", &spec(&|_| "new"));
+        assert_eq!(sandbox.changes_left(PAIR).len(), 2 * (AWKWARD_KEYS.len() - 1), "{chosen:?}");
     }
 }
 
@@ -184,18 +184,18 @@ fn nothing_that_is_printed_holds_a_secrets_value() {
     let secret = |field: &str, data: Value| json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "db"}, field: data});
     // "hunter3" and "9999" in base64.
     let live = secret("data", json!({"password": "aHVudGVyMw==", "pin": "OTk5OQ=="}));
-    let scratch = Scratch::with_pair(
+    let sandbox = Sandbox::with_pair(
         &secret("stringData", json!({"password": "hunter2", "pin": "1234"})),
         &live,
     );
-    assert_eq!(verdicts(&scratch.learn(PAIR)), ["data.password: ignore", "data.pin: ignore"]);
+    assert_eq!(verdicts(&sandbox.learn(PAIR)), ["data.password: ignore", "data.pin: ignore"]);
     for command in [
         "learn",
         "check learned.yaml",
         "export learned.yaml --to argocd",
         "export learned.yaml --to flux",
     ] {
-        let output = scratch.succeed(&format!("rules {command} {PAIR}"));
+        let output = sandbox.succeed(&format!("rules {command} {PAIR}"));
         let text = output.stdout + &output.stderr;
         assert!(
             ["hunter", "aHVudGVy", "1234", "9999", "OTk5"]
@@ -208,13 +208,13 @@ fn nothing_that_is_printed_holds_a_secrets_value() {
 
 #[test]
 fn new_rules_can_be_appended_to_the_old_ones_and_say_what_they_hide() {
-    let scratch = Scratch::with_pair(
+    let sandbox = Sandbox::with_pair(
         &widget("w", json!({"a": "1h", "b": "x"})),
         &widget("w", json!({"a": "60m", "b": "y"})),
     );
     let old = "apiVersion: permadiff/v1\nkind: Rules\nrules:\n- compare: {spec.a: duration}\n";
-    scratch.write(".permadiff.yaml", old);
-    let output = scratch.succeed(&format!("rules learn {PAIR}"));
+    sandbox.write(".permadiff.yaml", old);
+    let output = sandbox.succeed(&format!("rules learn {PAIR}"));
     assert!(
         output.stdout.contains("# Hides every edit") && !output.stdout.contains("spec.a"),
         "{}",
@@ -222,7 +222,7 @@ fn new_rules_can_be_appended_to_the_old_ones_and_say_what_they_hide() {
     );
     assert!(output.stderr.contains("`ignore` will hide every edit to 1 path"), "{}", output.stderr);
 
-    scratch.write(".permadiff.yaml", &format!("{old}{}", output.stdout));
-    scratch.succeed(&format!("diff {PAIR}"));
-    assert_eq!(scratch.learn(PAIR), json!([]));
+    sandbox.write(".permadiff.yaml", format!("{old}{}", output.stdout));
+    sandbox.succeed(&format!("diff {PAIR}"));
+    assert_eq!(sandbox.learn(PAIR), json!([]));
 }

@@ -6,7 +6,7 @@ use jsonptr::Pointer;
 use permadiff::Path;
 use serde_json::{Value, json};
 
-use crate::support::{self, AWKWARD_KEYS, PAIR, Scratch, items, widget};
+use crate::support::{self, AWKWARD_KEYS, PAIR, Sandbox, items, widget};
 
 fn remove_pointers(object: &mut Value, pointers: &Value) {
     for pointer in items(pointers).iter().filter_map(Value::as_str) {
@@ -15,16 +15,16 @@ fn remove_pointers(object: &mut Value, pointers: &Value) {
 }
 
 /// What Argo CD compares, after its pointers and then its jq paths.
-fn after_argocd(scratch: &Scratch, export: &str, object: &Value) -> Value {
+fn after_argocd(sandbox: &Sandbox, export: &str, object: &Value) -> Value {
     let mut object = object.clone();
     for entry in items(&support::parse(export)["spec"]["ignoreDifferences"]) {
         remove_pointers(&mut object, &entry["jsonPointers"]);
         let paths = items(&entry["jqPathExpressions"]).iter().filter_map(Value::as_str);
         let program: String = paths.map(|path| format!(" | del({path})")).collect();
-        scratch.write("object.json", &object.to_string());
+        sandbox.write("object.json", object.to_string());
         let output = Command::new("jq")
             .arg(format!(".{program}"))
-            .arg(scratch.path().join("object.json"))
+            .arg(sandbox.path().join("object.json"))
             .output();
         let output = output.expect("jq is installed; see scripts/install-tools");
         assert!(output.status.success(), "{program}: {}", String::from_utf8_lossy(&output.stderr));
@@ -111,12 +111,12 @@ fn without(paths: &[String], object: &Value) -> Value {
 #[test]
 #[ignore = "needs jq: run scripts/test"]
 fn argocd_paths_remove_just_what_the_rule_names() {
-    let scratch = Scratch::new();
+    let sandbox = Sandbox::new();
     for paths in path_sets() {
-        scratch.write_rules(&json!([{"ignore": paths}]));
-        let export = scratch.succeed("rules export --to argocd rules.yaml").stdout;
+        sandbox.write_rules(&json!([{"ignore": paths}]));
+        let export = sandbox.succeed("rules export --to argocd rules.yaml").stdout;
         assert_eq!(
-            after_argocd(&scratch, &export, &sample()),
+            after_argocd(&sandbox, &export, &sample()),
             without(&paths, &sample()),
             "{export}"
         );
@@ -125,10 +125,10 @@ fn argocd_paths_remove_just_what_the_rule_names() {
 
 #[test]
 fn flux_pointers_remove_just_what_the_rule_names() {
-    let scratch = Scratch::with_pair(&sample(), &sample());
+    let sandbox = Sandbox::with_pair(&sample(), &sample());
     for paths in path_sets() {
-        scratch.write_rules(&json!([{"ignore": paths}]));
-        let export = scratch.succeed(&format!("rules export --to flux rules.yaml {PAIR}")).stdout;
+        sandbox.write_rules(&json!([{"ignore": paths}]));
+        let export = sandbox.succeed(&format!("rules export --to flux rules.yaml {PAIR}")).stdout;
         assert_eq!(after_flux(&export, &sample()), without(&paths, &sample()), "{export}");
     }
 }
@@ -136,16 +136,16 @@ fn flux_pointers_remove_just_what_the_rule_names() {
 #[test]
 #[ignore = "needs jq: run scripts/test"]
 fn globs_and_labels_in_match_limit_an_argocd_path() {
-    let scratch = Scratch::new();
-    scratch.write_rules(&json!([{"match": {"name": "pg-*", "labels": {"example.com/tier": "db"}}, "ignore": ["spec.x"]}]));
-    let export = scratch.succeed("rules export --to argocd rules.yaml").stdout;
+    let sandbox = Sandbox::new();
+    sandbox.write_rules(&json!([{"match": {"name": "pg-*", "labels": {"example.com/tier": "db"}}, "ignore": ["spec.x"]}]));
+    let export = sandbox.succeed("rules export --to argocd rules.yaml").stdout;
     for (name, tier, is_removed) in
         [("pg-a", "db", true), ("web", "db", false), ("pg-a", "web", false)]
     {
         let mut object = widget(name, json!({"x": 1}));
         object["metadata"]["labels"] = json!({"example.com/tier": tier});
         assert_eq!(
-            after_argocd(&scratch, &export, &object)["spec"]["x"].is_null(),
+            after_argocd(&sandbox, &export, &object)["spec"]["x"].is_null(),
             is_removed,
             "{name} {tier}"
         );
@@ -155,12 +155,12 @@ fn globs_and_labels_in_match_limit_an_argocd_path() {
 #[test]
 #[ignore = "needs jq: run scripts/test"]
 fn a_port_without_a_protocol_counts_as_tcp() {
-    let scratch = Scratch::new();
-    scratch.write_rules(&json!([{"ignore": ["spec.ports[port=53,protocol=TCP]"]}]));
-    let export = scratch.succeed("rules export --to argocd rules.yaml").stdout;
+    let sandbox = Sandbox::new();
+    sandbox.write_rules(&json!([{"ignore": ["spec.ports[port=53,protocol=TCP]"]}]));
+    let export = sandbox.succeed("rules export --to argocd rules.yaml").stdout;
     let udp = json!({"port": 53, "protocol": "UDP"});
     let object = widget("w", json!({"ports": [{"port": 53}, udp]}));
-    assert_eq!(after_argocd(&scratch, &export, &object)["spec"]["ports"], json!([udp]));
+    assert_eq!(after_argocd(&sandbox, &export, &object)["spec"]["ports"], json!([udp]));
 }
 
 #[test]
@@ -169,11 +169,11 @@ fn defaults_and_spellings_vanish_for_argocd_but_edits_do_not() {
     for (case, field) in
         [("route-schema-defaults", "**.weight"), ("quantities-in-custom-resource", "**.memory")]
     {
-        let (scratch, flags) = Scratch::with_case(case);
-        let export = scratch.succeed(&format!("rules export --to argocd {flags}"));
+        let (sandbox, flags) = Sandbox::with_case(case);
+        let export = sandbox.succeed(&format!("rules export --to argocd {flags}"));
         assert_eq!(export.stderr, "", "{case}");
-        let spec = |object: &Value| after_argocd(&scratch, &export.stdout, object)["spec"].take();
-        let (desired, mut live) = (scratch.read("desired.yaml"), scratch.read("live.yaml"));
+        let spec = |object: &Value| after_argocd(&sandbox, &export.stdout, object)["spec"].take();
+        let (desired, mut live) = (sandbox.read("desired.yaml"), sandbox.read("live.yaml"));
         assert_ne!(desired["spec"], live["spec"]);
         assert_eq!(spec(&desired), spec(&live), "{}", export.stdout);
 

@@ -6,7 +6,7 @@ use std::process::Command;
 use permadiff::Rules;
 use serde_json::{Value, json};
 
-use crate::support::{self, Scratch, items, rule_file};
+use crate::support::{self, Sandbox, items, rule_file};
 
 const SCHEMA: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../schemas/rules.schema.json");
 
@@ -66,11 +66,13 @@ fn both_accept_and_refuse_the_same_files() {
         rule_file(&json!([{"compare": {"/a": "json"}}])),
     ]);
 
-    let scratch = Scratch::new();
+    let sandbox = Sandbox::new();
     let names: Vec<String> = (0..files.len()).map(|number| format!("{number}.json")).collect();
-    names.iter().zip(&files).for_each(|(name, file)| scratch.write(name, &file.to_string()));
+    for (name, file) in names.iter().zip(&files) {
+        sandbox.write(name, file.to_string());
+    }
     let mut validator = Command::new("check-jsonschema");
-    validator.args(["--schemafile", SCHEMA, "-o", "json"]).args(&names).current_dir(scratch.path());
+    validator.args(["--schemafile", SCHEMA, "-o", "json"]).args(&names).current_dir(sandbox.path());
     let output =
         validator.output().expect("check-jsonschema is installed; see scripts/install-tools");
     let result: Value = serde_json::from_slice(&output.stdout).unwrap();

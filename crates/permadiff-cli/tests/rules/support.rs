@@ -1,13 +1,13 @@
-//! A scratch folder to run the command in, and small objects to run it on.
+//! Short ways to learn and check rules, and small objects to do it on.
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use serde_json::{Value, json};
-use tempfile::TempDir;
 
-/// The flags for the files that [`Scratch::with_pair`] and [`Scratch::with_case`] write.
+pub use crate::sandbox::{Run, Sandbox};
+
+/// The flags for the files that [`Sandbox::with_pair`] and [`Sandbox::with_case`] write.
 pub const PAIR: &str = "-f desired.yaml --live live.yaml";
 
 /// Keys that break a careless quoting in YAML, jq, JSON Pointer, globs or regular expressions.
@@ -33,88 +33,48 @@ pub const AWKWARD_KEYS: [&str; 19] = [
     " ",
 ];
 
-pub struct Scratch(TempDir);
-
-pub struct Output {
-    pub code: i32,
-    pub stdout: String,
-    pub stderr: String,
-}
-
-impl Scratch {
-    pub fn new() -> Self {
-        Self(TempDir::new().expect("a scratch folder"))
-    }
-
+/// What the tests of `rules` add to a sandbox.
+impl Sandbox {
     /// Each side may be an array of objects.
     pub fn with_pair(desired: &Value, live: &Value) -> Self {
-        let scratch = Self::new();
-        scratch.write_objects("desired.yaml", desired);
-        scratch.write_objects("live.yaml", live);
-        scratch
+        let sandbox = Self::new();
+        sandbox.write_objects("desired.yaml", desired);
+        sandbox.write_objects("live.yaml", live);
+        sandbox
     }
 
     /// A copy of a recorded case, and the flags that compare it without its rules.
     pub fn with_case(name: &str) -> (Self, String) {
-        let scratch = Self::new();
+        let sandbox = Self::new();
         let mut flags = format!("{PAIR} --field-manager owner");
         for file in ["desired", "live", "crd", "previous", "rules"] {
             let Ok(text) = fs::read_to_string(cases().join(name).join(format!("{file}.yaml")))
             else {
                 continue;
             };
-            scratch.write(&format!("{file}.yaml"), &text);
+            sandbox.write(&format!("{file}.yaml"), &text);
             if matches!(file, "crd" | "previous") {
                 flags += &format!(" --{file} {file}.yaml");
             }
         }
-        (scratch, flags)
-    }
-
-    pub fn path(&self) -> &Path {
-        self.0.path()
-    }
-
-    pub fn write(&self, name: &str, text: &str) {
-        fs::write(self.path().join(name), text).expect("a writable folder");
+        (sandbox, flags)
     }
 
     pub fn write_objects(&self, name: &str, objects: &Value) {
-        let objects = objects.as_array().map_or(std::slice::from_ref(objects), Vec::as_slice);
-        self.write(name, &objects.iter().map(|object| format!("{object}\n")).collect::<String>());
+        self.objects(name, objects.as_array().map_or(std::slice::from_ref(objects), Vec::as_slice));
     }
 
     pub fn write_rules(&self, rules: &Value) {
-        self.write("rules.yaml", &rule_file(rules).to_string());
+        self.write("rules.yaml", rule_file(rules).to_string());
     }
 
     pub fn read(&self, name: &str) -> Value {
         parse(&fs::read_to_string(self.path().join(name)).expect("a readable file"))
     }
 
-    /// Runs `permadiff` with these words, away from the caller's rules and cluster.
-    pub fn run(&self, words: &str) -> Output {
-        let output = Command::new(env!("CARGO_BIN_EXE_permadiff"))
-            .args(words.split_whitespace())
-            .current_dir(self.path())
-            .env_remove("PERMADIFF_RULES")
-            .env_remove("KUBERNETES_SERVICE_HOST")
-            .env("KUBECONFIG", self.path().join("kubeconfig"))
-            .env("NO_COLOR", "1")
-            .output()
-            .expect("the command runs");
-        let text = |bytes| String::from_utf8(bytes).expect("UTF-8 output");
-        Output {
-            code: output.status.code().expect("an exit code"),
-            stdout: text(output.stdout),
-            stderr: text(output.stderr),
-        }
-    }
-
-    pub fn succeed(&self, words: &str) -> Output {
-        let output = self.run(words);
-        assert_eq!(output.code, 0, "permadiff {words}\n{}{}", output.stdout, output.stderr);
-        output
+    #[track_caller]
+    pub fn succeed(&self, words: &str) -> Run {
+        self.run(words).exits(0)
     }
 
     /// Saves what `rules learn` prints as `learned.yaml`, and returns the rules.

@@ -43,11 +43,10 @@ pub enum FailureKind {
 }
 
 /// A failed session. Its message says what to do, and never holds a Secret's values.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug)]
 pub struct Failure {
     kind: FailureKind,
     message: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
     report: Option<Box<Report>>,
 }
 

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::{Value, json};
 
 /// What a request does. The set is closed: a driver must handle every verb.
@@ -35,8 +35,7 @@ impl fmt::Display for Verb {
 }
 
 /// Another collection than the object's own, in the same namespace.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Resource {
     api_version: &'static str,
     plural: &'static str,
@@ -59,22 +58,15 @@ impl Resource {
 }
 
 /// A request to the API server. Its body may hold a Secret's values, so `Debug` leaves that out.
-#[derive(Clone, Serialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone)]
 pub struct Request {
     verb: Verb,
-    #[serde(skip_serializing_if = "Option::is_none")]
     resource: Option<Resource>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     name: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     subresource: Option<&'static str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     body: Option<Value>,
     dry_run: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
     field_manager: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     label_selector: Option<String>,
 }
 
@@ -199,8 +191,7 @@ impl fmt::Debug for Request {
 }
 
 /// The server's answer to a [`Request`].
-#[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
+#[derive(Clone)]
 pub struct Reply {
     /// Zero if no answer came.
     pub(super) status: u16,

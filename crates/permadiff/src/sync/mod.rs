@@ -50,7 +50,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::Value;
 
 use crate::identity::Identity;
@@ -62,7 +62,7 @@ pub use outcome::{Action, Memory, Outcome};
 use protocol::Protocol;
 
 /// What a session may do.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Options {
     dry_run: bool,
@@ -108,8 +108,7 @@ impl Options {
 }
 
 /// What a session needs next. The set is closed: a driver must handle every step.
-#[derive(Debug, Serialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Debug)]
 pub enum Step {
     /// Send this, then call [`Session::reply`].
     Send(Request),
@@ -125,8 +124,7 @@ pub enum Step {
 }
 
 /// The answer to [`Step::Approve`].
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Decision {
     /// Write.

@@ -48,7 +48,7 @@ impl fmt::Display for Action {
 }
 
 /// The end of a session. The object may be a Secret, so `Debug` leaves it out.
-#[derive(Clone, Serialize)]
+#[derive(Clone)]
 pub struct Outcome {
     pub(super) action: Action,
     pub(super) report: Report,

@@ -1,0 +1,80 @@
+//! The fields of a loop, and the values of theirs that may be shown.
+
+use permadiff::Path;
+use serde::ser::{Serialize, SerializeMap, Serializer};
+use serde_json::Value;
+
+use super::Cause;
+use crate::shown::{is_credential, showable};
+
+/// A field that takes part in a loop.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Difference {
+    path: Path,
+    pub(super) values: Vec<Value>,
+    directed: bool,
+    /// An operator's log can blame several fields, each for a cause of its own.
+    pub(crate) cause: Option<Cause>,
+}
+
+impl Difference {
+    /// A field whose values the evidence does not show.
+    pub(crate) fn at(path: Path) -> Self {
+        Self { path, values: Vec::new(), directed: false, cause: None }
+    }
+
+    /// A field that was stored with each of these values.
+    pub(crate) fn among(path: Path, values: impl IntoIterator<Item = Value>) -> Self {
+        if is_credential(&path) {
+            return Self::at(path);
+        }
+        Self {
+            path,
+            values: values.into_iter().map(showable).collect(),
+            directed: false,
+            cause: None,
+        }
+    }
+
+    /// A field where the writer wants one value and the cluster holds another.
+    pub(crate) fn between(path: Path, desired: Option<Value>, live: Option<Value>) -> Self {
+        let values = [desired, live].map(Option::unwrap_or_default);
+        Self { directed: true, ..Self::among(path, values) }
+    }
+
+    pub(crate) fn caused_by(self, cause: Cause) -> Self {
+        Self { cause: Some(cause), ..self }
+    }
+
+    /// Where the field is. The path is valid in a rule.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The values seen, with null for an absent one. A reordered list shows labels of its items.
+    /// There are none for a Secret or a credential, or where the evidence holds none.
+    pub fn values(&self) -> &[Value] {
+        &self.values
+    }
+
+    /// What the writer wants and what the cluster holds, where the evidence tells them apart.
+    pub fn desired_and_live(&self) -> Option<(&Value, &Value)> {
+        match self.values.as_slice() {
+            [desired, live] if self.directed => Some((desired, live)),
+            _ => None,
+        }
+    }
+}
+
+impl Serialize for Difference {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut map = serializer.serialize_map(None)?;
+        map.serialize_entry("path", &self.path)?;
+        map.serialize_entry("values", &self.values)?;
+        if let Some((desired, live)) = self.desired_and_live() {
+            map.serialize_entry("desired", desired)?;
+            map.serialize_entry("live", live)?;
+        }
+        map.end()
+    }
+}

@@ -1,0 +1,179 @@
+//! What the detector and the log readers report.
+
+mod cause;
+mod difference;
+mod object;
+
+use std::time::{Duration, SystemTime};
+
+use jiff::Timestamp;
+use serde::ser::{Serialize, SerializeMap, Serializer};
+
+use crate::advice::{self, Operator};
+pub use cause::Cause;
+pub use difference::Difference;
+pub use object::ObjectId;
+
+/// One looping object. It serializes as a line of `permadiff watch -o json`.
+#[derive(Clone, Debug)]
+pub struct Finding {
+    pub(crate) object: ObjectId,
+    pub(crate) cause: Cause,
+    pub(crate) differences: Vec<Difference>,
+    pub(crate) writers: Vec<String>,
+    pub(crate) users: Vec<String>,
+    pub(crate) webhooks: Vec<String>,
+    pub(crate) cycles: u32,
+    pub(crate) rolls: u32,
+    pub(crate) pods_deleted: u32,
+    pub(crate) period: Option<Duration>,
+    pub(crate) last_seen: Option<Timestamp>,
+    pub(crate) suspect: bool,
+    pub(crate) evidence: Vec<String>,
+    pub(crate) operator: Option<Operator>,
+}
+
+impl Finding {
+    /// Every finding starts here, so this is the one place that withholds a Secret's values.
+    pub(crate) fn new(object: ObjectId, cause: Cause, mut differences: Vec<Difference>) -> Self {
+        if object.is_secret() {
+            differences.iter_mut().for_each(|difference| difference.values.clear());
+        }
+        Self {
+            object,
+            cause,
+            differences,
+            writers: Vec::new(),
+            users: Vec::new(),
+            webhooks: Vec::new(),
+            cycles: 0,
+            rolls: 0,
+            pods_deleted: 0,
+            period: None,
+            last_seen: None,
+            suspect: false,
+            evidence: Vec::new(),
+            operator: None,
+        }
+    }
+
+    /// The object that loops.
+    pub fn object(&self) -> &ObjectId {
+        &self.object
+    }
+
+    /// Why it loops.
+    pub fn cause(&self) -> Cause {
+        self.cause
+    }
+
+    /// The fields that take part.
+    pub fn differences(&self) -> &[Difference] {
+        &self.differences
+    }
+
+    /// The field managers or programs that write. Empty where the evidence names none.
+    pub fn writers(&self) -> &[String] {
+        &self.writers
+    }
+
+    /// The accounts that the writers use, from an audit log.
+    pub fn users(&self) -> &[String] {
+        &self.users
+    }
+
+    /// The mutating webhooks that changed the writes, from an audit log.
+    pub fn webhooks(&self) -> &[String] {
+        &self.webhooks
+    }
+
+    /// How many times the loop was seen to come round.
+    pub fn cycles(&self) -> u32 {
+        self.cycles
+    }
+
+    /// How many of the loop's writes changed the pod template or were followed by pod deletions.
+    pub fn rolls(&self) -> u32 {
+        self.rolls
+    }
+
+    /// How many pods were seen to be deleted after the loop's writes.
+    pub fn pods_deleted(&self) -> u32 {
+        self.pods_deleted
+    }
+
+    /// The mean time between the loop's writes.
+    pub fn period(&self) -> Option<Duration> {
+        self.period
+    }
+
+    /// Whether the loop has written within three periods, or ten minutes, of `now`.
+    pub fn is_active(&self, now: SystemTime) -> bool {
+        let now = timestamp(now);
+        let patience = (self.period.unwrap_or_default() * 3).max(Duration::from_secs(600));
+        self.last_seen.is_some_and(|last| elapsed(last, now) <= patience)
+    }
+
+    /// Whether this is only a trace of a loop, such as old revisions, and not one seen to run.
+    pub fn is_suspect(&self) -> bool {
+        self.suspect
+    }
+
+    /// Sentences on what the evidence shows and what it does not.
+    pub fn evidence(&self) -> &[String] {
+        &self.evidence
+    }
+
+    /// What the operator's author should change. Code and values are set in backticks.
+    pub fn fix(&self) -> &str {
+        advice::fix(self.cause)
+    }
+
+    /// What its user can do today, without a rebuild. There is always at least one.
+    pub fn stopgaps(&self) -> Vec<String> {
+        advice::stopgaps(self)
+    }
+}
+
+/// The public API takes the standard library's time, so that it does not pin a version of jiff.
+pub(crate) fn timestamp(time: SystemTime) -> Timestamp {
+    time.try_into().unwrap_or_default()
+}
+
+/// The time from `earlier` to `later`, or zero if they are the wrong way round.
+pub(crate) fn elapsed(earlier: Timestamp, later: Timestamp) -> Duration {
+    later.duration_since(earlier).try_into().unwrap_or_default()
+}
+
+/// The mean gap between `count` events.
+pub(crate) fn mean_period(first: Timestamp, last: Timestamp, count: u32) -> Option<Duration> {
+    elapsed(first, last).checked_div(count.saturating_sub(1)).filter(|period| !period.is_zero())
+}
+
+impl Serialize for Finding {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let paths: Vec<_> = self.differences.iter().map(Difference::path).collect();
+        let period = self.period.map(|period| period.as_millis() as f64 / 1000.0);
+        let advice = format!("Fix: {}\nToday: {}", self.fix(), self.stopgaps().join(" "));
+        let mut map = serializer.serialize_map(None)?;
+        map.serialize_entry("apiVersion", &self.object.api_version)?;
+        map.serialize_entry("kind", &self.object.kind)?;
+        map.serialize_entry("namespace", &self.object.namespace)?;
+        map.serialize_entry("name", &self.object.name)?;
+        map.serialize_entry("cause", self.cause.as_str())?;
+        map.serialize_entry("suspect", &self.suspect)?;
+        map.serialize_entry("paths", &paths)?;
+        map.serialize_entry("differences", &self.differences)?;
+        map.serialize_entry("writers", &self.writers)?;
+        map.serialize_entry("users", &self.users)?;
+        map.serialize_entry("webhooks", &self.webhooks)?;
+        map.serialize_entry("cycles", &self.cycles)?;
+        map.serialize_entry("rolls", &self.rolls)?;
+        map.serialize_entry("podsDeleted", &self.pods_deleted)?;
+        map.serialize_entry("periodSeconds", &period)?;
+        map.serialize_entry("lastSeen", &self.last_seen.map(|time| time.to_string()))?;
+        map.serialize_entry("evidence", &self.evidence)?;
+        map.serialize_entry("advice", &advice)?;
+        map.end()
+    }
+}
