@@ -107,7 +107,7 @@ impl Protocol {
         if let Some(outcome) =
             self.stop_before_write(Action::Replaced, &plan.report, leaving, &object).await?
         {
-            return Ok(Some(outcome));
+            return Ok(Some(Outcome { postponed: plan.postponed, ..outcome }));
         }
         let stored = self.create_again(object, leaving, holder).await?;
         self.learn(&mut plan.record, &stored, job.planning)?;

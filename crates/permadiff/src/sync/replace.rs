@@ -42,7 +42,7 @@ impl Protocol {
         if let Some(outcome) =
             self.stop_before_write(Action::Replaced, &report, live, &foreseen).await?
         {
-            return Ok(outcome);
+            return Ok(Outcome { postponed, ..outcome });
         }
 
         let keepsake = self.leave_keepsake(&object(&record), live).await;
@@ -59,7 +59,7 @@ impl Protocol {
         }
         let stored = self.create_again(object(&record), live, keepsake.as_deref()).await?;
         self.learn(&mut record, &stored, planning)?;
-        Ok(self.written(Action::Replaced, report, stored, &record))
+        Ok(Outcome { postponed, ..self.written(Action::Replaced, report, stored, &record) })
     }
 
     /// Waits until the garbage collector has released the old object's pods.

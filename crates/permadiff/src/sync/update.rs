@@ -80,10 +80,7 @@ impl Protocol {
                     plan.old_record.take().map_or(Claims::Unknown.into(), |old| old.claims);
                 (self.scale(plan, live).await?, postponed)
             }
-            Tested::Immutable(plan) => {
-                let postponed = plan.postponed.clone();
-                (self.replace(plan, live, planning).await?, postponed)
-            }
+            Tested::Immutable(plan) => return self.replace(plan, live, planning).await,
             _ => {
                 let postponed = whole.report.changes().to_vec();
                 (self.unwritten(Action::Postponed, whole.report, live), postponed)

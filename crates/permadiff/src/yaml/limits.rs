@@ -85,3 +85,29 @@ impl Sub for Size {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_limit_is_reached_and_not_passed() {
+        let full = Size { values: 500_000, maps: 100_000, bytes: 16_777_216 };
+        assert_eq!((full.check_object(), full.check_copies()), (Ok(()), Ok(())));
+        for (one_more, limit, binds_copies) in [
+            (Size { values: 1, ..Size::default() }, "500000 values", true),
+            (Size { maps: 1, ..Size::default() }, "100000 maps", false),
+            (Size { bytes: 1, ..Size::default() }, "16 MiB", true),
+        ] {
+            let mut size = full;
+            size += one_more;
+            assert!(size.check_object().unwrap_err().contains(limit));
+            assert_eq!(size.check_copies().is_err_and(|cause| cause.contains(limit)), binds_copies);
+            assert_eq!((size - one_more).check_object(), Ok(()));
+        }
+        let mut text = " ".repeat(67_108_864);
+        assert_eq!(check_length(&text), Ok(()));
+        text.push(' ');
+        assert!(check_length(&text).unwrap_err().to_string().contains("64 MiB"));
+    }
+}

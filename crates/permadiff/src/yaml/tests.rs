@@ -155,3 +155,30 @@ fn alias_expansion_is_limited() {
             .contains("16 MiB")
     );
 }
+
+#[test]
+fn a_fault_has_a_column_in_characters() {
+    for (text, place) in [
+        ("a: 1\né: \0", (2, 4)),
+        ("a: 1\nb: @", (2, 4)),
+        ("a:\n    b: x\n  \tc: z", (3, 3)),
+        ("{\"a\":\n  1e999}", (2, 3)),
+    ] {
+        let error = parse(text).unwrap_err();
+        assert_eq!((error.line(), error.column()), place, "{text:?}: {error}");
+    }
+}
+
+#[test]
+fn an_anchored_scalar_can_be_a_key_and_a_key_can_be_anchored() {
+    assert_eq!(
+        values("&k a: &n 1\nb: {*k : *k, *n : 2}"),
+        [json!({"a": 1, "b": {"a": "a", "1": 2}})]
+    );
+}
+
+#[test]
+fn only_the_first_hundred_duplicates_are_listed() {
+    let document = &parse(&format!("\n{}", "a: 1\n".repeat(200))).unwrap()[0];
+    assert_eq!((document.line(), document.duplicate_keys().len()), (2, 100));
+}

@@ -311,3 +311,33 @@ fn a_difference_that_a_manager_rule_hides_names_the_manager() {
     let report = comparer.compare_values(&settings("a: ours"), &live).unwrap();
     assert_eq!(report.ignored()[0].manager(), Some("vpa-updater"));
 }
+
+#[test]
+fn a_platforms_mark_turns_its_profile_on() {
+    let rule_of = |desired: &Value, live: &Value| {
+        let report = owner().compare_values(desired, live).unwrap();
+        report.ignored().iter().find_map(|other| Some(other.rule()?.source().to_owned()))
+    };
+    let account = |fields: &str| object("v1", "ServiceAccount", fields);
+    let injected = account("imagePullSecrets: [{name: x-dockercfg-1}]");
+    let mut annotated = injected.clone();
+    annotated["metadata"]["annotations"]["openshift.io/internal-registry-pull-secret-ref"] =
+        "a".into();
+    for marked in [annotated, held(injected.clone(), "openshift-controller-manager", "f:secrets")] {
+        assert_eq!(rule_of(&account(""), &marked).as_deref(), Some("profile openshift"));
+    }
+    assert_eq!(rule_of(&account(""), &held(injected, "other", "f:secrets")), None);
+
+    let excluding = |keys: &str| {
+        let term = |key| format!("{{key: {key}, operator: NotIn, values: [aks]}}");
+        let terms = keys.split_whitespace().map(term).collect::<Vec<_>>().join(",");
+        let fields =
+            format!("webhooks: [{{name: a, namespaceSelector: {{matchExpressions: [{terms}]}}}}]");
+        object("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", &fields)
+    };
+    let (desired, enforced) = (excluding(""), excluding("kubernetes.azure.com/managedby"));
+    for marked in [enforced.clone(), held(enforced.clone(), "admissionsenforcer", "f:webhooks")] {
+        assert_eq!(rule_of(&desired, &marked).as_deref(), Some("profile aks"));
+    }
+    assert_eq!(rule_of(&desired, &held(enforced, "other", "f:webhooks")), None);
+}

@@ -151,3 +151,52 @@ fn whoever_holds_raw_json_holds_all_of_it() {
     let live = held(revision("a: 1, b: 2"), "owner", "f:data");
     assert_eq!(diff(&revision("a: 1"), &live), ["data.b: replace"]);
 }
+
+#[test]
+fn only_a_built_in_kind_has_a_known_scope() {
+    assert_eq!(permadiff::is_namespaced("apps/v1", "StatefulSet"), Some(true));
+    assert_eq!(permadiff::is_namespaced("v1", "Node"), Some(false));
+    assert_eq!(permadiff::is_namespaced("example.com/v1", "Node"), None);
+}
+
+#[test]
+fn what_the_server_fills_in_is_judged_whole() {
+    let job = |spec: &str| object("batch/v1", "Job", &format!("spec: {{{spec}}}"));
+    assert_eq!(
+        diff(&job(""), &job("selector: {matchLabels: {a: b}}")),
+        ["spec.selector: assigned"]
+    );
+
+    let policy = |types: &str| {
+        let spec = format!("spec: {{egress: [{{}}], policyTypes: [{types}]}}");
+        object("networking.k8s.io/v1", "NetworkPolicy", &spec)
+    };
+    assert_eq!(edit(&policy(""), &policy("Ingress, Egress")), ["spec.policyTypes: default"]);
+    assert_eq!(edit(&policy(""), &policy("Egress, Ingress")), ["spec.policyTypes: update"]);
+}
+
+#[test]
+fn a_derived_amount_is_a_default_in_any_spelling() {
+    let bare = |requests: &str| {
+        let resources = format!("limits: {{cpu: 0.5}}, requests: {{{requests}}}");
+        let spec = format!("spec: {{containers: [{{name: a, resources: {{{resources}}}}}]}}");
+        object("v1", "Pod", &spec)
+    };
+    assert_eq!(
+        edit(&bare(""), &bare("cpu: 500m")),
+        ["spec.containers[name=a].resources.requests: default"]
+    );
+}
+
+#[test]
+fn a_divisor_of_zero_is_none_in_any_spelling() {
+    let divided = |divisor: &str| {
+        let source = format!("resourceFieldRef: {{resource: limits.cpu, {divisor}}}");
+        container(&format!("env: [{{name: A, valueFrom: {{{source}}}}}]"))
+    };
+    let divisor = "env[name=A].valueFrom.resourceFieldRef.divisor";
+    for zero in ["divisor: '0'", "divisor: 0m", "divisor: 0", "divisor: ''"] {
+        assert_eq!(edit(&divided(""), &divided(zero)), [format!("{divisor}: equivalent")]);
+    }
+    assert_eq!(edit(&divided(""), &divided("divisor: 1m")), [format!("{divisor}: roll")]);
+}

@@ -197,3 +197,13 @@ fn a_long_shuffled_list_hides_no_edit_of_a_keyed_item() {
     let desired = env((0..200).map(|n| variable(n, if n == 77 { "b" } else { "a" })).collect());
     assert_eq!(edit(&desired, &live), ["env[name=V77].value: roll", "env: reordered"]);
 }
+
+#[test]
+fn an_item_with_additions_is_matched_through_nested_lists_and_nulls() {
+    let sent = custom("steps: [{run: [a], when: null}]");
+    let live = custom("steps: [{run: [z]}, {run: [a, b], when: always}]");
+    assert_eq!(
+        diff(&sent, &recording(&sent, live)),
+        ["spec.steps[1].run[1]: foreign", "spec.steps[1].when: foreign", "spec.steps[0]: foreign"]
+    );
+}

@@ -231,3 +231,30 @@ fn a_whole_float_is_its_integer_even_with_a_sign_on_zero() {
     live["spec"] = serde_json::json!({"a": 0, "b": 80});
     assert_eq!(diff(&desired, &live), ["spec.a: equivalent", "spec.b: equivalent"]);
 }
+
+#[test]
+fn a_new_list_is_reported_item_by_item() {
+    assert_eq!(
+        diff(&container("args: [a, b]"), &container("")),
+        ["args[0]: roll", "args[1]: roll"]
+    );
+}
+
+#[test]
+fn between_two_empty_objects_the_difference_lies_further_down() {
+    let template = |metadata: &str| {
+        object(
+            "apps/v1",
+            "Deployment",
+            &format!("spec: {{template: {{metadata: {{{metadata}}}}}}}"),
+        )
+    };
+    assert_eq!(
+        diff(&template("labels: {}"), &template("")),
+        ["spec.template.metadata.labels: equivalent"]
+    );
+    assert_eq!(
+        diff(&template("creationTimestamp: null"), &template("")),
+        ["spec.template.metadata: equivalent"]
+    );
+}

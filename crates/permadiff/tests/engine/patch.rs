@@ -201,3 +201,11 @@ fn a_plan_removes_what_the_previous_manifest_held() {
     let plan = owner().plan_with_previous(&settings(""), &live, &previous).unwrap();
     assert_eq!(operations(&plan, &live), ["remove /data/a"]);
 }
+
+#[test]
+fn a_new_list_is_written_without_the_item_that_a_rule_ignores() {
+    let (desired, live) = (container("env: [{name: A}, {name: B}]"), container(""));
+    let plan = owner().rules(rules("ignore: ['**.env[name=A]']")).plan(&desired, &live).unwrap();
+    assert_eq!(operations(&plan, &live), ["add /env"]);
+    assert_eq!(plan.merged()["spec"], container("env: [{name: B}]")["spec"]);
+}

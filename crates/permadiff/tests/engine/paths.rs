@@ -88,3 +88,21 @@ fn select_gives_values_with_their_pointers() {
     assert_eq!(pointers("*[n=2]"), ["/a~1b/1"]);
     assert_eq!(path("*[0].name").select(&object)[0].1, "x");
 }
+
+#[test]
+fn an_item_is_selected_by_any_scalar_to_its_last_digit() {
+    let items = json!([{"a": true}, {"a": 80.0}, {"a": u64::MAX}, {"a": u64::MAX - 1}]);
+    for (text, pointer) in
+        [("[a=true]", "/0"), ("[a=80]", "/1"), ("[a=18446744073709551614]", "/3")]
+    {
+        let found: Vec<_> =
+            path(text).select(&items).into_iter().map(|(pointer, _)| pointer).collect();
+        assert_eq!(found, [pointer]);
+    }
+}
+
+#[test]
+fn a_pattern_covers_only_as_narrow_a_pattern() {
+    assert!(path("a[*]").covers(&path("a[0]")) && path("a[name=b*]").covers(&path("a[name=b*]")));
+    assert!(!path("a[name=c*]").covers(&path("a[name=b*]")) && !path("a[0]").covers(&path("a[*]")));
+}

@@ -99,6 +99,11 @@ fn every_manager_gets_a_valid_annotation_of_its_own() {
         plan.merged()["metadata"]["annotations"].as_object().unwrap().keys().next().unwrap().clone()
     };
     assert_eq!(key("my_op.v1-a"), "permadiff/record.my_op.v1-a");
+    // Stored records stand under this key, so the way it is made must never change.
+    assert_eq!(
+        key(&"m".repeat(57)),
+        format!("permadiff/record.{}-bab167b7282dd67b", "m".repeat(39))
+    );
     let keys = ["a/b", "a b", "ab-", &"m".repeat(57), &"m".repeat(128)].map(key);
     for (position, key) in keys.iter().enumerate() {
         let name = key.strip_prefix("permadiff/").unwrap();

@@ -126,6 +126,9 @@ fn the_log_line_is_short_and_cannot_affect_a_terminal() {
             && line.ends_with("data.e: (none) -> \"x\"; 2 more; 1 ignored"),
         "{line}"
     );
+    let five = settings("a: x, b: x, c: x, d: x, e: x");
+    let line = compare(&five, &recording(&five, settings(""))).unwrap().to_string();
+    assert!(line.ends_with("data.e: (none) -> \"x\""), "{line}");
 }
 
 #[test]
@@ -199,6 +202,7 @@ fn a_change_that_comes_from_a_slip_in_the_manifest_says_so() {
         );
     }
     assert_eq!(notes("later: 2, image: new"), "");
+    assert_eq!(notes("qqq: 1"), "unknown field `qqq`");
 }
 
 #[test]
@@ -208,4 +212,10 @@ fn an_ignored_difference_has_more_words_where_its_reason_alone_is_not_clear() {
         owner().compare_values(&container("resources: {limits: {cpu: 1}}"), &live).unwrap();
     let details: Vec<_> = report.ignored().iter().map(|ignored| ignored.detail()).collect();
     assert_eq!(details, [Some("the same value in another spelling"), None]);
+}
+
+#[test]
+fn a_comparer_shows_its_settings_when_debugged() {
+    let shown = format!("{:?}", owner().profile("aks").unwrap());
+    assert!(shown.contains(r#"Some("owner")"#) && shown.contains(r#"["aks"]"#), "{shown}");
 }

@@ -141,6 +141,7 @@ fn a_postponed_roll_lets_the_rest_land_and_is_not_forgotten() {
     );
     let outcome = script.run(&desired, postponing()).unwrap();
     assert_eq!((outcome.action(), outcome.postponed().len()), (Action::Scaled, 2));
+    assert_eq!(changes(outcome.report()), ["spec.replicas"]);
     assert_eq!(changes(script.sync(&desired).report()), ["hostname", "spec.paused"]);
 }
 
@@ -323,4 +324,57 @@ fn an_answer_out_of_turn_fails_the_session() {
         Session::new(&owner(), json!({"apiVersion": "v1", "kind": "A"}), Options::default())
             .is_err()
     );
+}
+
+#[test]
+fn a_word_that_admission_rewrites_in_a_list_is_quiet() {
+    let mut script = Script::created(&container("args: [a, b]"), |object| {
+        object["spec"]["template"]["spec"]["containers"][0]["args"][1] = "admitted".into();
+    });
+    let outcome = script.sync(&container("args: [a, b]"));
+    assert_eq!((outcome.action(), &script.memory), (Action::Unchanged, &None));
+    assert_eq!(findings(outcome.report()), ["args[1]: admission"]);
+}
+
+#[test]
+fn only_a_workloads_template_rolls_pods() {
+    for (version, kind) in [("example.com/v1", "Thing"), ("batch/v1", "Job")] {
+        let hosted = |name: &str| {
+            object(version, kind, &format!("spec: {{template: {{spec: {{hostname: {name}}}}}}}"))
+        };
+        let outcome = Script::created(&hosted("a"), |_| ()).sync(&hosted("b"));
+        assert_eq!(outcome.report().verdict(), Verdict::Update, "{kind}");
+    }
+}
+
+#[test]
+fn a_long_refusal_keeps_its_start_and_its_end() {
+    let message = |length: usize| {
+        let reply = status(400, &format!("<{}>", "é".repeat(length - 2)));
+        let mut script = Script::holding(Value::Null).answering("dry create", reply);
+        script.run(&host("a"), Options::default()).unwrap_err().to_string()
+    };
+    let half = "é".repeat(749);
+    assert!(message(1500).contains(&format!(": <{half}{half}>;")));
+    assert!(message(4000).contains(&format!(": <{half} ... {half}>;")));
+}
+
+#[test]
+fn debugging_shows_what_happened_and_no_object() {
+    let secret = object("v1", "Secret", "data: {a: aHVudGVy}");
+    let mut script = Script::holding(Value::Null);
+    script.admit = Box::new(|object| object["data"]["b"] = "aHVudGVy".into());
+    script.admit_create = Box::new(|object| object["data"]["a"] = "aHVudGVyMg==".into());
+    let outcome = script.sync(&secret);
+    let session = Session::new(&owner(), secret.clone(), Options::default()).unwrap();
+    for (shown, start) in [
+        (format!("{:?}", script.request("create")), "Request { verb: Create"),
+        (format!("{:?}", Reply::new(200, secret)), "Reply { status: 200"),
+        (format!("{outcome:?}"), "Outcome { action: Created"),
+        (format!("{:?}", outcome.memory()), "Some(Memory"),
+        (format!("{session:?}"), "Session"),
+        (outcome.action().to_string(), "created"),
+    ] {
+        assert!(shown.starts_with(start) && !shown.contains("aHVudGVy"), "{shown}");
+    }
 }

@@ -23,6 +23,7 @@ pub struct Script {
     pub decision: Decision,
     pub memory: Option<Memory>,
     pub log: Vec<String>,
+    pub requests: Vec<Request>,
     pub pauses: Vec<Duration>,
 }
 
@@ -42,6 +43,7 @@ impl Script {
             decision: Decision::Proceed,
             memory: None,
             log: Vec::new(),
+            requests: Vec::new(),
             pauses: Vec::new(),
         }
     }
@@ -58,6 +60,7 @@ impl Script {
 
     pub fn run(&mut self, desired: &Value, options: Options) -> Result<Outcome, Failure> {
         self.log.clear();
+        self.requests.clear();
         let mut session =
             Session::new(&owner(), desired.clone(), options).unwrap().live(self.stored.clone());
         session = session.previous(self.previous.clone());
@@ -101,6 +104,7 @@ impl Script {
         ];
         let line = words.into_iter().flatten().collect::<Vec<_>>().join(" ");
         self.log.push(line.clone());
+        self.requests.push(request.clone());
         if let Some(reply) = (self.answer)(&line) {
             return reply;
         }
@@ -139,6 +143,12 @@ impl Script {
             self.stored = object.clone();
         }
         Reply::new(200, if object.is_null() { json!({}) } else { object })
+    }
+
+    /// The last sync's first request that the log has under these words.
+    pub fn request(&self, line: &str) -> &Request {
+        let is_request = |line: &&String| !line.starts_with("approve") && !line.starts_with("wait");
+        &self.requests[self.log.iter().filter(is_request).position(|seen| seen == line).unwrap()]
     }
 
     pub fn answering_once(mut self, line: &'static str, reply: Reply) -> Self {
