@@ -19,7 +19,7 @@ use crate::trail::Item;
 
 /// A report shows the order of no more items than this.
 const MOST_ITEMS_SHOWN: usize = 100;
-/// Jumping about in a longer shuffled list misses the cache at every item, so it is hashed in order.
+/// A longer list may not fit the processor's cache, so its equal items are read once, in order.
 const MOST_ITEMS_IN_CACHE: usize = 100;
 
 /// The two sides of one list, and what is known about their items.
@@ -30,6 +30,8 @@ pub(super) struct Lists<'a> {
     pub is_keyed: bool,
     pub desired_ids: Vec<u64>,
     pub live_ids: Vec<u64>,
+    /// For each side of a long list, the hash of each item as it is written.
+    spellings: Option<[Vec<u64>; 2]>,
     /// Keys that either side has more than once, sorted.
     repeated: Vec<u64>,
     pub pairing: Pairing,
@@ -98,12 +100,7 @@ impl<'a> Walker<'a> {
             }
         }
 
-        let spellings =
-            (live.len() > MOST_ITEMS_IN_CACHE && !lists.pairing.keeps_order()).then(|| {
-                [desired, live]
-                    .map(|side| side.iter().map(fingerprint::of_spelling).collect::<Vec<_>>())
-            });
-        let differ = |d: usize, l: usize| match &spellings {
+        let differ = |d: usize, l: usize| match &lists.spellings {
             Some([desired, live]) => desired[d] != live[l],
             None => desired[d] != live[l],
         };
@@ -137,10 +134,18 @@ impl<'a> Walker<'a> {
             Some((ListMode::Unordered | ListMode::Superset, _)) => Order::Unordered,
             None => slot.list().order,
         };
-        let ids = |root, items: &'a [Value]| -> Vec<u64> {
-            items.iter().map(|item| fingerprint::identity(root, slot, item)).collect()
+        let is_long = desired.len().min(live.len()) > MOST_ITEMS_IN_CACHE;
+        let hashes = |root, items: &'a [Value]| {
+            let mut ids = Vec::with_capacity(items.len());
+            let mut spellings = Vec::with_capacity(if is_long { items.len() } else { 0 });
+            for item in items {
+                ids.push(fingerprint::identity(root, slot, item));
+                spellings.extend(is_long.then(|| fingerprint::of_spelling(item)));
+            }
+            (ids, spellings)
         };
-        let (desired_ids, live_ids) = (ids(self.desired, desired), ids(self.live, live));
+        let (desired_ids, desired_spellings) = hashes(self.desired, desired);
+        let (live_ids, live_spellings) = hashes(self.live, live);
         let mut repeated = Vec::new();
         if is_keyed {
             repeated = [pairing::repeated(&desired_ids), pairing::repeated(&live_ids)].concat();
@@ -165,6 +170,7 @@ impl<'a> Walker<'a> {
             is_keyed,
             desired_ids,
             live_ids,
+            spellings: is_long.then_some([desired_spellings, live_spellings]),
             repeated,
             pairing,
             was_sent,
