@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -101,7 +102,8 @@ func TestSettingsSurviveEviction(t *testing.T) {
 	for i := 0; i < 3*maxComparers; i++ {
 		name := fmt.Sprint("owner-", i%(2*maxComparers))
 		results, err := compare(pool, "{}", profile, NewSetting("field-manager", []byte(name)))
-		if err != nil || !bytes.Contains(results[0], []byte(`"`+name+`"`)) {
+		isOwner := func(result []byte) bool { return string(result) == name }
+		if err != nil || !slices.ContainsFunc(results, isOwner) {
 			t.Fatalf("%s: %s, %v", name, results, err)
 		}
 	}
