@@ -20,9 +20,14 @@ const FEW_COMBINATIONS: usize = 256;
 impl<'a> Walker<'a> {
     /// Asks the owner's claims about each unmatched item.
     pub(super) fn consult_claims(&self, lists: &mut Lists<'a>) {
-        let Some(Found::Node(claims)) = self.evidence.map(|evidence| evidence.claims(&self.trail))
-        else {
-            return;
+        let claims = match self.evidence.map(|evidence| evidence.claims(&self.trail)) {
+            Some(Found::Node(claims)) => claims,
+            // The owner's first items join other people's, unless the list is one value, as `args` is.
+            Some(Found::Absent) if lists.order != Order::Ordered => {
+                lists.was_sent = Some(vec![false; lists.desired.len()]);
+                return;
+            }
+            _ => return,
         };
         lists.was_sent = Some(lists.desired_ids.iter().map(|&id| claims.has_item(id)).collect());
         let (Claims::Items(items), false) = (claims, lists.is_keyed) else { return };
@@ -42,9 +47,10 @@ impl<'a> Walker<'a> {
         // An item that the owner sent and that neither side has may live on in an altered form.
         let present: HashSet<Hash> =
             lists.desired_ids.iter().chain(&lists.live_ids).map(|&id| id.into()).collect();
+        let is_shared = self.trail.here().slot.list().is_shared;
         let lost: Vec<_> = items
             .iter()
-            .filter(|(hash, _)| !present.contains(hash))
+            .filter(|(hash, _)| !is_shared && !present.contains(hash))
             .map(|(_, c)| &c.sample)
             .collect();
         let too_many = lost.len().saturating_mul(lists.live.len()) > MOST_COMBINATIONS;
@@ -64,6 +70,9 @@ impl<'a> Walker<'a> {
 
     pub(super) fn pair_edited_items(&self, lists: &mut Lists<'a>, fates: &[Option<Fate<'a>>]) {
         let slot = self.trail.here().slot;
+        if slot.list().is_shared {
+            return;
+        }
         let (desired, live, hint) = (lists.desired, lists.live, &slot.list().hint);
         let (is_keyed, has_no_schema) = (lists.is_keyed, matches!(slot.item().shape, Shape::Any));
         let is_owned = |l: usize| matches!(fates[l], Some(Fate::Remove(_)));
@@ -71,8 +80,10 @@ impl<'a> Walker<'a> {
         // edited by someone else.
         let may_overwrite = |d: usize, l: usize| match (fates[l], &lists.was_sent) {
             (Some(Fate::Keep(why)), _) if why.reason != Reason::Foreign => false,
-            (Some(Fate::Keep(_)), Some(was_sent)) => was_sent[d],
-            (Some(Fate::Keep(why)), None) => {
+            // The server tells the items apart, so that manager added this one.
+            (Some(Fate::Taken(_)), _) if !is_keyed => false,
+            (Some(Fate::Keep(_) | Fate::Taken(_)), Some(was_sent)) => was_sent[d],
+            (Some(Fate::Keep(why) | Fate::Taken(why)), None) => {
                 why.manager.is_some() && (!is_keyed || live.len() == 1)
             }
             _ => true,

@@ -18,6 +18,8 @@ pub(super) enum Fate<'a> {
     /// With the rule that demands it, if the evidence does not.
     Remove(Option<&'a Rule>),
     Keep(Why<'a>),
+    /// It stays, and another manager holds it by itself.
+    Taken(Why<'a>),
     /// It stays, but only because nothing shows whose it is.
     Unchecked(Why<'a>),
 }
@@ -30,7 +32,7 @@ impl<'a> Walker<'a> {
     pub(super) fn carry_out(&mut self, fate: Fate<'a>) {
         match fate {
             Fate::Remove(rule) => self.change(rule, || Action::Remove),
-            Fate::Keep(why) | Fate::Unchecked(why) => {
+            Fate::Keep(why) | Fate::Taken(why) | Fate::Unchecked(why) => {
                 self.ignore(self.trail.in_force().ignore.map_or(why, Why::rule));
             }
         }
@@ -89,6 +91,7 @@ impl<'a> Walker<'a> {
         let foreign = Why { manager: holders.first().copied(), ..Reason::Foreign.into() };
         match evidence.standing(&self.trail) {
             Standing::Owned => Fate::Remove(None),
+            Standing::Taken => Fate::Taken(foreign),
             Standing::Foreign => Fate::Keep(foreign),
             Standing::Unchecked => {
                 Fate::Unchecked(Why { detail: Some("nothing shows who set it"), ..foreign })

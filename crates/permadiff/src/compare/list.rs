@@ -196,7 +196,9 @@ impl<'a> Walker<'a> {
         let id = lists.live_ids[index];
         let shadows = lists.is_repeated(id) && lists.desired_ids.contains(&id);
         match fate {
-            Fate::Keep(why) | Fate::Unchecked(why) if shadows && why.reason == Reason::Foreign => {
+            Fate::Keep(why) | Fate::Taken(why) | Fate::Unchecked(why)
+                if shadows && why.reason == Reason::Foreign =>
+            {
                 Fate::Remove(None)
             }
             _ => fate,

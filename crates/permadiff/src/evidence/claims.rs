@@ -30,7 +30,9 @@ pub(crate) struct Copies {
 
 pub(crate) enum Found<'c> {
     Node(&'c Claims),
-    /// The place lies outside the claims, or inside an item that they judge as a whole.
+    /// The owner set nothing here.
+    Absent,
+    /// The place lies inside an item that the claims judge as a whole.
     Decided(bool),
     Unknown,
 }
@@ -113,7 +115,7 @@ impl Claims {
                 }
                 _ => None,
             };
-            let Some(next) = next else { return Found::Decided(false) };
+            let Some(next) = next else { return Found::Absent };
             node = next;
         }
         if *node == Self::Unknown { Found::Unknown } else { Found::Node(node) }

@@ -25,6 +25,8 @@ pub(crate) use owner::Owner;
 pub(crate) enum Standing {
     /// The owner's, or in doubt.
     Owned,
+    /// Another manager holds this very place, and not just a value around it.
+    Taken,
     Foreign,
     /// There is no evidence at all.
     Unchecked,
@@ -111,19 +113,19 @@ impl<'a> Evidence<'a> {
         };
         let others = strongest(&mut self.owner.others());
         if others == Hold::Exact {
-            return Standing::Foreign;
+            return Standing::Taken;
         }
         let own = || strongest(&mut self.owner.entries());
         let is_owned = match self.claims(trail) {
             Found::Node(_) | Found::Decided(true) => true,
-            Found::Decided(false)
+            Found::Absent | Found::Decided(false)
                 if self.sources.previous.is_some() || self.recorded(trail).is_some() =>
             {
                 false
             }
             // Last-applied and managedFields: either is enough, but only the former knows the items
             // of an atomic list, and only if it is the owner's.
-            Found::Decided(false) => match own() {
+            Found::Absent | Found::Decided(false) => match own() {
                 Hold::Within(_) => self.owner.others().any(Manager::wrote_last_applied),
                 hold => hold >= least_hold(trail),
             },

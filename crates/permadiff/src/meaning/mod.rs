@@ -16,10 +16,8 @@ use crate::{json, record, secret};
 pub(crate) const POD_TEMPLATE: [&str; 2] = ["spec", "template"];
 
 static UNKNOWN_LIST: LazyLock<List> = LazyLock::new(|| List {
-    item: Shape::Any,
-    order: Order::Ordered,
-    keys: Vec::new(),
     hint: vec!["name".to_owned()],
+    ..List::new(Shape::Any, Order::Ordered, Vec::new())
 });
 
 /// What the schema says about one place in an object.

@@ -149,7 +149,7 @@ fn parse_field(line: &'static str) -> Option<Field> {
 fn parse_shape(text: &str) -> Shape {
     if let Some(item) = text.strip_prefix("[]") {
         let (keys, hint) = (Vec::new(), Vec::new());
-        let list = List { item: parse_shape(item), order: Order::Ordered, keys, hint };
+        let list = List { hint, ..List::new(parse_shape(item), Order::Ordered, keys) };
         return Shape::List(Arc::new(list));
     }
     if let Some(value) = text.strip_prefix("{}") {

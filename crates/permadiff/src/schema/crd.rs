@@ -133,12 +133,10 @@ impl<'a> Node<'a> {
         let list = match (twin, list_type) {
             (Some(twin), Some("map")) => List { item, keys, ..twin.clone() },
             (Some(twin), _) => List { item, ..twin.clone() },
-            (None, Some("map" | "set")) => {
-                List { item, keys, order: Order::Unordered, hint: Vec::new() }
-            }
+            (None, Some("map" | "set")) => List::new(item, Order::Unordered, keys),
             // Left untyped, each value is recognised by its own look.
             (None, _) if matches!(item, Shape::Any) => return Shape::Any,
-            (None, _) => List { item, keys, order: Order::Ordered, hint: Vec::new() },
+            (None, _) => List::new(item, Order::Ordered, keys),
         };
         Shape::List(Arc::new(list))
     }

@@ -66,6 +66,14 @@ pub(crate) struct List {
     pub keys: Vec<String>,
     /// The fields that pair an edited item with its old self when keys or content differ.
     pub hint: Vec<String>,
+    /// Whether several writers add items and none edits them, as with finalizers.
+    pub is_shared: bool,
+}
+
+impl List {
+    pub(crate) const fn new(item: Shape, order: Order, keys: Vec<String>) -> Self {
+        Self { item, order, keys, hint: Vec::new(), is_shared: false }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

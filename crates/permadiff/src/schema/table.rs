@@ -118,6 +118,7 @@ impl Line {
             "references" => field.shape.list_mut()?.order = Order::References,
             "keys" => field.shape.list_mut()?.keys = names(argument),
             "hint" => field.shape.list_mut()?.hint = names(argument),
+            "shared" => field.shape.list_mut()?.is_shared = true,
             "skipped" => field.skipped = true,
             "bookkeeping" => field.bookkeeping.extend(argument.split(',')),
             "alias" => field.alias = Some(argument),

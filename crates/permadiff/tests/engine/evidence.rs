@@ -57,6 +57,7 @@ fn without_evidence_the_report_says_that_removals_were_not_checked() {
     let report = owner().compare_values(&settings("a: x"), &settings("a: x, b: x")).unwrap();
     assert_eq!((report.verdict(), report.removals_checked()), (Verdict::InSync, false));
     assert!(report.notes()[0].contains("--show-managed-fields"));
+    assert_eq!(report.ignored()[0].detail(), Some("nothing shows who set it"));
 
     let report = owner()
         .compare_values(&settings("a: x"), &held(settings("a: x"), "helm", "f:data/f:a"))
@@ -189,6 +190,8 @@ fn an_adopted_objects_fields_become_the_owners() {
     let live = held(settings("a: x, b: x, c: x"), "helm", "f:data/f:b");
     let adopted = owner().plan(&settings("a: new, b: x"), &live).unwrap().merged().clone();
     assert_eq!(adopted["data"], json!({"a": "new", "b": "x", "c": "x"}));
+    let own = held(settings("a: x"), "owner", "f:data/f:a");
+    assert!(!owner().plan(&settings("a: new"), &own).unwrap().record().contains("after"));
     assert_eq!(
         diff(&settings("a: new"), &held(adopted, "owner", "f:data/f:a")),
         ["data.b: update", "data.c: foreign"]
@@ -271,6 +274,8 @@ fn between_stored_versions_every_absence_is_a_removal() {
         (findings(&report), report.removals_checked()),
         (vec!["spec.externalIPs[0]: update".to_owned()], true)
     );
+    let report = owner().compare_versions(&service(""), &service("clusterIP: 10.0.0.1")).unwrap();
+    assert_eq!(changes(&report), ["spec.clusterIP"]);
 }
 
 #[test]
@@ -291,6 +296,12 @@ fn the_marks_of_a_deployment_tool_are_no_removal() {
                 .verdict()
         };
         assert_eq!((verdict(tool), verdict("owner")), (Verdict::InSync, Verdict::Update), "{key}");
+        let report = permadiff::compare(&settings(""), &held(live, tool, &place)).unwrap();
+        let mark = &report.ignored()[0];
+        assert_eq!(
+            (mark.manager(), mark.detail()),
+            (Some(tool), Some("the tool marks what it installs"))
+        );
     }
 }
 

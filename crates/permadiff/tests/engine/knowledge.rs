@@ -27,6 +27,15 @@ fn a_default_list_or_map_gives_way_to_the_owners() {
     };
     let live = recording(&controller(""), controller("a: x, b: x"));
     assert_eq!(diff(&controller("a: x"), &live), ["spec.selector.b: update"]);
+    let live = recording(&controller("a: x"), controller("a: x, b: x, c: x"));
+    assert_eq!(
+        diff(&controller("a: x"), &live),
+        ["spec.selector.b: update", "spec.selector.c: foreign"]
+    );
+    let live = recording(&controller("a: x"), controller("a: x, b: z"));
+    assert_eq!(diff(&controller("a: x"), &live), ["spec.selector.b: foreign"]);
+    let live = recording(&desired, policy("egress: [{}], policyTypes: [Egress, Ingress]"));
+    assert_eq!(diff(&desired, &live), ["spec.policyTypes[1]: foreign"]);
 }
 
 #[test]
@@ -199,4 +208,22 @@ fn a_divisor_of_zero_is_none_in_any_spelling() {
         assert_eq!(edit(&divided(""), &divided(zero)), [format!("{divisor}: equivalent")]);
     }
     assert_eq!(edit(&divided(""), &divided("divisor: 1m")), [format!("{divisor}: roll")]);
+}
+
+#[test]
+fn the_server_supplies_a_map_key_by_key() {
+    let job = |labels: &str| {
+        object(
+            "batch/v1",
+            "Job",
+            &format!("spec: {{template: {{metadata: {{labels: {{{labels}}}}}}}}}"),
+        )
+    };
+    assert_eq!(
+        edit(&job(""), &job("a: b, job-name: x")),
+        [
+            "spec.template.metadata.labels.a: replace",
+            "spec.template.metadata.labels.job-name: assigned"
+        ]
+    );
 }

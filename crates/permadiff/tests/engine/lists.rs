@@ -1,8 +1,10 @@
 //! Order counts only where Kubernetes gives it meaning, and every item counts.
 
+use serde_json::Value;
+
 use crate::support::*;
 
-fn env(entries: &str) -> serde_json::Value {
+fn env(entries: &str) -> Value {
     let entry = |entry: &str| {
         entry
             .split_once('=')
@@ -12,7 +14,7 @@ fn env(entries: &str) -> serde_json::Value {
     container(&format!("env: [{}]", entries.split(' ').map(entry).collect::<Vec<_>>().join(", ")))
 }
 
-fn args(words: &str) -> serde_json::Value {
+fn args(words: &str) -> Value {
     container(&format!("args: [{words}]"))
 }
 
@@ -172,7 +174,7 @@ fn thousands_of_shuffled_items_match() {
 
 #[test]
 fn an_edit_is_named_exactly_in_a_long_shuffled_list() {
-    let role = |rules: Vec<serde_json::Value>| {
+    let role = |rules: Vec<Value>| {
         let mut role = object("rbac.authorization.k8s.io/v1", "ClusterRole", "");
         role["rules"] = rules.into();
         role
@@ -206,4 +208,20 @@ fn an_item_with_additions_is_matched_through_nested_lists_and_nulls() {
         diff(&sent, &recording(&sent, live)),
         ["spec.steps[1].run[1]: foreign", "spec.steps[1].when: foreign", "spec.steps[0]: foreign"]
     );
+}
+
+#[test]
+fn a_long_lists_new_order_is_shown_from_where_it_departs() {
+    for (length, first_shown) in [(100, "V0"), (101, "V100")] {
+        let mut entries: Vec<_> = (0..length).map(|n| format!("V{n}=a")).collect();
+        let desired = env(&entries.join(" "));
+        entries.swap(length - 2, length - 1);
+        let report = owner().compare_values(&desired, &env(&entries.join(" "))).unwrap();
+        assert_eq!(report.ignored()[0].live().unwrap()[0], first_shown);
+    }
+}
+
+#[test]
+fn a_new_item_goes_by_its_own_index_where_live_has_none() {
+    assert_eq!(diff(&env("A=1 B=1 B=2"), &env("A=1")), ["env[1]: roll", "env[2]: roll"]);
 }

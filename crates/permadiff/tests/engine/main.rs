@@ -5,6 +5,7 @@ mod evidence;
 mod knowledge;
 mod lists;
 mod meaning;
+mod pairing;
 mod patch;
 mod paths;
 mod record;

@@ -209,3 +209,26 @@ fn a_new_list_is_written_without_the_item_that_a_rule_ignores() {
     assert_eq!(operations(&plan, &live), ["add /env"]);
     assert_eq!(plan.merged()["spec"], container("env: [{name: B}]")["spec"]);
 }
+
+#[test]
+fn a_change_beside_them_clears_nothing_that_desired_sets_or_the_server_does_not_derive() {
+    let deployment = |kind: &str| {
+        workload(
+            "Deployment",
+            &format!("strategy: {{type: {kind}, rollingUpdate: {{maxSurge: 1}}}}"),
+            "",
+        )
+    };
+    let live = deployment("RollingUpdate");
+    assert_eq!(
+        write(&live, live.clone(), &deployment("Recreate")).0,
+        ["replace /spec/strategy/type"]
+    );
+
+    let embedded = |fields: &str| custom(&format!("containers: [{{name: a, {fields}}}]"));
+    let live = embedded("image: 'a:latest', imagePullPolicy: Always");
+    assert_eq!(
+        write(&embedded("image: 'a:latest'"), live, &embedded("image: 'a:1'")).0,
+        ["replace /spec/image"]
+    );
+}

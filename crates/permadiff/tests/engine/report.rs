@@ -190,6 +190,7 @@ fn a_change_that_comes_from_a_slip_in_the_manifest_says_so() {
         ("env: [{name: A, value: 1}]", "env[name=A].value: it must be text; put it in quotes"),
         ("tty: 'true'", "tty: it must be true or false, without quotes"),
         ("env: {A: b}", "env: it must be a list"),
+        ("resources: large", "resources: it must be a map"),
         (
             "resource: {limits: {cpu: 1, memory: 1}}",
             "unknown field `resource`; did you mean `resources`?",
@@ -203,6 +204,13 @@ fn a_change_that_comes_from_a_slip_in_the_manifest_says_so() {
     }
     assert_eq!(notes("later: 2, image: new"), "");
     assert_eq!(notes("qqq: 1"), "unknown field `qqq`");
+    assert_eq!(notes("q1: 1, q2: 1, q3: 1, q4: 1, q5: 1, q6: 1").lines().count(), 5);
+    let embedded = |port: &str| custom(&format!("containers: [{{name: a, image: i, {port}}}]"));
+    let live = recording(&embedded(""), embedded(""));
+    assert_eq!(
+        owner().compare_values(&embedded("qqq: 1, tty: true"), &live).unwrap().notes(),
+        NONE
+    );
 }
 
 #[test]

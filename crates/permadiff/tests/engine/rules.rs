@@ -256,5 +256,6 @@ fn version_1_of_the_rule_file_opens_whole() {
             "core/v1/PodSpec"
         ]
     );
+    assert_eq!(rule.note().index(), 0);
     assert_eq!((modes.note().index(), rule.note().reason()), (1, Some("Every verb.")));
 }
