@@ -60,6 +60,22 @@ async fn of_a_string_data_key_spares_the_keys_of_others() {
 
 #[tokio::test]
 #[ignore = "needs a cluster: run scripts/test"]
+async fn a_new_finalizer_joins_that_of_a_controller() {
+    let ns = Namespace::new("finalizers").await;
+    let mut desired = secret(json!({"user": "app"}));
+    let live = converge(&ns, &desired).await;
+    let backup = json!({"metadata": {"finalizers": ["example.com/backup"]}});
+    ns.merge_as("controller", &live, backup).await;
+
+    for own in ["example.com/first", "example.com/second"] {
+        desired["metadata"]["finalizers"] = json!([own]);
+        let live = converge(&ns, &desired).await;
+        assert_eq!(live["metadata"]["finalizers"], json!(["example.com/backup", own]));
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs a cluster: run scripts/test"]
 async fn foreign_fields_and_the_restart_stamp_survive() {
     let ns = Namespace::new("foreign").await;
     for kind in WORKLOADS {
