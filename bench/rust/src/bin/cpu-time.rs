@@ -79,7 +79,7 @@ fn repeat(who: UsageWho, work: impl Fn() -> Result<bool>) -> Result<Value> {
         for _ in 0..=calls {
             work()?;
         }
-        calls += calls + 1;
+        calls = 2 * calls + 1;
     }
     Ok(json!({"seconds": (clock()? - start) / f64::from(calls), "changed": changed}))
 }

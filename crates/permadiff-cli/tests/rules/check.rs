@@ -61,7 +61,7 @@ fn json_names_what_a_rule_enforces() {
 fn a_fault_is_named_with_its_line() {
     let sandbox = sandbox();
     assert_eq!(sandbox.succeed("rules check").stdout, ".permadiff.yaml: 3 rules, valid\n");
-    sandbox.write("bad.yaml", &RULES.replace("quantity", "quantiy"));
+    sandbox.write("bad.yaml", RULES.replace("quantity", "quantiy"));
     let output = sandbox.run("rules check bad.yaml");
     assert_eq!(output.code, 2);
     assert!(

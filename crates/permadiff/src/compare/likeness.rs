@@ -1,6 +1,7 @@
 //! Finds which of a list's unmatched items resemble each other, in time linear in their number.
 
 use std::collections::HashMap;
+use std::ops::Range;
 
 use serde_json::Value;
 
@@ -11,59 +12,69 @@ use crate::meaning::fingerprint;
 const USUAL_CANDIDATES: usize = 4;
 const MOST_CANDIDATES: usize = 64;
 
-/// One side's unmatched items: the index of each, in order, with its leaves.
-pub(super) struct Lone(Vec<(usize, Vec<u64>)>);
+/// One side's unmatched items, each with the sorted hashes of its scalars.
+pub(super) struct Lone {
+    indexes: Vec<usize>,
+    /// For each item of the list, where its hashes stand.
+    spans: Vec<Range<usize>>,
+    hashes: Vec<u64>,
+}
 
 impl Lone {
     pub fn new(items: &[Value], indexes: impl Iterator<Item = usize>) -> Self {
-        Self(indexes.map(|index| (index, leaves(&items[index]))).collect())
+        let indexes: Vec<_> = indexes.collect();
+        let (mut spans, mut hashes) = (vec![0..0; items.len()], Vec::new());
+        for &index in &indexes {
+            let start = hashes.len();
+            collect_leaves(&items[index], 0, &mut hashes);
+            hashes[start..].sort_unstable();
+            spans[index] = start..hashes.len();
+        }
+        Self { indexes, spans, hashes }
     }
 
     pub fn leaves(&self, index: usize) -> &[u64] {
-        let found = self.0.binary_search_by_key(&index, |(index, _)| *index);
-        found.map_or(&[], |place| &self.0[place].1)
+        &self.hashes[self.spans[index].clone()]
     }
 
     /// The pairs worth scoring: all of them up to `limit`, and beyond it those that share a rare value.
     pub fn combinations(&self, live: &Self, limit: usize) -> Vec<(usize, usize)> {
-        if self.0.len().saturating_mul(live.0.len()) <= limit {
-            return self.0.iter().flat_map(|(d, _)| live.0.iter().map(|(l, _)| (*d, *l))).collect();
+        if self.indexes.len().saturating_mul(live.indexes.len()) <= limit {
+            let with_each = |&d: &usize| live.indexes.iter().map(move |&l| (d, l));
+            return self.indexes.iter().flat_map(with_each).collect();
         }
-        let mut holders: Vec<(u64, usize)> =
-            live.0.iter().flat_map(|(l, leaves)| leaves.iter().map(|leaf| (*leaf, *l))).collect();
+        let held_by = |&l: &usize| live.leaves(l).iter().map(move |&leaf| (leaf, l));
+        let mut holders: Vec<(u64, usize)> = live.indexes.iter().flat_map(held_by).collect();
         holders.sort_unstable();
         holders.dedup();
         let by_leaf: HashMap<u64, &[(u64, usize)]> =
             holders.chunk_by(|a, b| a.0 == b.0).map(|group| (group[0].0, group)).collect();
 
-        let mut pairs = Vec::new();
-        for (d, leaves) in &self.0 {
-            let groups = || leaves.iter().filter_map(|leaf| by_leaf.get(leaf).copied());
-            let rarest = groups().map(<[_]>::len).min().unwrap_or(0).max(USUAL_CANDIDATES);
-            let candidates = groups().filter(|group| group.len() <= rarest).flatten();
-            pairs.extend(candidates.take(MOST_CANDIDATES).map(|(_, l)| (*d, *l)));
+        let (mut pairs, mut groups) = (Vec::new(), Vec::new());
+        for &d in &self.indexes {
+            groups.extend(self.leaves(d).iter().filter_map(|leaf| by_leaf.get(leaf).copied()));
+            let rarest = groups.iter().map(|group| group.len()).min().unwrap_or(0);
+            let is_rare = |group: &&[_]| group.len() <= rarest.max(USUAL_CANDIDATES);
+            let candidates = groups.drain(..).filter(is_rare).flatten();
+            pairs.extend(candidates.take(MOST_CANDIDATES).map(|&(_, l)| (d, l)));
         }
         pairs.dedup();
         pairs
     }
 }
 
-/// The sorted hashes of a value's scalars, each with the field names that lead to it.
-fn leaves(value: &Value) -> Vec<u64> {
-    fn collect(value: &Value, path: u64, found: &mut Vec<u64>) {
-        match value {
-            Value::Object(fields) if !fields.is_empty() => {
-                fields
-                    .iter()
-                    .for_each(|(name, v)| collect(v, fingerprint::chain_text(path, name), found));
+/// Hashes each scalar together with the field names that lead to it.
+fn collect_leaves(value: &Value, path: u64, found: &mut Vec<u64>) {
+    match value {
+        Value::Object(fields) if !fields.is_empty() => {
+            for (name, child) in fields {
+                collect_leaves(child, fingerprint::chain_text(path, name), found);
             }
-            Value::Array(items) => items.iter().for_each(|item| collect(item, path, found)),
-            _ => found
-                .push(fingerprint::chain_text(path, &json::scalar_text(value).unwrap_or_default())),
+        }
+        Value::Array(items) => items.iter().for_each(|item| collect_leaves(item, path, found)),
+        _ => {
+            let text = json::scalar_text(value).unwrap_or_default();
+            found.push(fingerprint::chain_text(path, &text));
         }
     }
-    let mut found = Vec::new();
-    collect(value, 0, &mut found);
-    found.sort_unstable();
-    found
 }
