@@ -39,7 +39,7 @@ fn epoch_days(year: i64, month: i64, day: i64) -> i64 {
 
 #[cfg(test)]
 mod tests {
-    use super::epoch_seconds;
+    use super::*;
 
     #[test]
     fn zones_and_fractions_do_not_change_the_moment() {
@@ -48,5 +48,11 @@ mod tests {
         assert_eq!(epoch_seconds("2024-03-01T01:00:00.25+01:30"), Some(1_709_249_400));
         assert_eq!(epoch_seconds("2024-02-29T18:30:00-05:00"), Some(1_709_249_400));
         assert_eq!(epoch_seconds("2024-02-29"), None);
+    }
+
+    #[test]
+    fn digits_count_down_to_the_microsecond() {
+        assert_eq!(epoch_microseconds("1970-01-01T00:01:02Z"), Some(62_000_000));
+        assert_eq!(epoch_microseconds("1970-01-01T00:01:02.0345679Z"), Some(62_034_567));
     }
 }

@@ -47,6 +47,7 @@ mod tests {
             ("é*ü", "éaü", true),
             (r"a\*", "a*", true),
             (r"a\*", "ab", false),
+            (r"a\", r"a\", true),
             (&escape(r"\*"), r"\*", true),
         ] {
             assert_eq!(matches(glob, text), expected, "{glob} on {text}");

@@ -171,6 +171,57 @@ fn managed_fields_are_read_in_go_spelling() {
 }
 
 #[test]
+fn an_item_is_found_among_hundreds_in_managed_fields() {
+    let env = |names: &[String]| {
+        let mut workload = container("");
+        workload["spec"]["template"]["spec"]["containers"][0]["env"] =
+            names.iter().map(|name| json!({"name": name})).collect();
+        workload
+    };
+    let kept: Vec<_> = (0..300).map(|n| format!("v{n}")).collect();
+    for (name, in_go) in [("gone", "gone"), ("b<c", r"b\u003cc"), ("b\u{2028}", r"b\u2028")] {
+        let mut live = held(env(&[&kept[..], &[name.to_owned()]].concat()), "owner", "APP/f:env");
+        let entry = |name: &str| (format!(r#"k:{{"name":"{name}"}}"#), json!({".": {}}));
+        let pod = &mut live["metadata"]["managedFields"][0]["fieldsV1"]["f:spec"]["f:template"];
+        pod["f:spec"]["f:containers"][r#"k:{"name":"app"}"#]["f:env"] =
+            kept.iter().map(String::as_str).chain([in_go]).map(entry).collect();
+        assert_eq!(
+            owner().compare_values(&env(&kept), &live).unwrap().changes().len(),
+            1,
+            "{name}"
+        );
+    }
+}
+
+#[test]
+fn items_of_one_list_may_differ_in_the_keys_that_managed_fields_give_them() {
+    let members = |items: &str| custom(&format!("members: [{items}]"));
+    let mut live = held(members("{id: 1, zone: a}, {id: 2}"), "owner", "f:spec/f:members");
+    live["metadata"]["managedFields"][0]["fieldsV1"]["f:spec"]["f:members"] =
+        json!({r#"k:{"id":1,"zone":"a"}"#: {".": {}}, r#"k:{"id":2}"#: {".": {}}});
+    assert_eq!(diff(&members("{id: 1, zone: a}"), &live), ["spec.members[1]: update"]);
+}
+
+#[test]
+fn a_list_item_and_its_fields_count_towards_the_evident_owner() {
+    let desired = pod("containers: [{name: app, image: i}], securityContext: {runAsUser: 1}");
+    let live = held(desired.clone(), "first", "POD/f:securityContext/f:runAsUser");
+    let report = permadiff::compare(&desired, &held(live, "second", "APP/f:image")).unwrap();
+    assert_eq!(report.owner(), Some("second"));
+}
+
+#[test]
+fn the_record_names_an_earlier_writer_while_it_holds_a_field() {
+    let live = held(settings("a: x, b: x"), "helm", "f:data/f:b");
+    let mut live = owner().plan(&settings("a: new"), &live).unwrap().merged().clone();
+    let names_helm =
+        |live: &Value| owner().plan(&settings("a: newer"), live).unwrap().record().contains("helm");
+    assert!(names_helm(&live));
+    live["metadata"]["managedFields"][0]["manager"] = "owner".into();
+    assert!(!names_helm(&live));
+}
+
+#[test]
 fn the_evident_owner_keeps_a_record_or_holds_most_of_desired() {
     let desired = settings("a: x");
     let evident = |live: &Value| {
@@ -231,6 +282,7 @@ fn autopilots_annotation_explains_only_what_it_made_from_desired() {
         about_resources("cpu: 0.1", "cpu: 250m, memory: 1Gi"),
         ["resources.requests.cpu: admission", "resources.requests.memory: admission"]
     );
+    assert_eq!(about_resources("memory: 2Gi", "memory: 1Gi"), ["resources.requests.memory: roll"]);
     assert_eq!(about_resources("cpu: 200m", "cpu: 250m"), ["resources.requests.cpu: roll"]);
     assert_eq!(about_resources("cpu: 100m", "cpu: 500m"), ["resources.requests.cpu: roll"]);
 }
@@ -283,6 +335,7 @@ fn the_marks_of_a_deployment_tool_are_no_removal() {
     for (tool, map, key, value) in [
         ("helm", "annotations", "meta.helm.sh/release-name", "pg"),
         ("terraform-provider-helm", "labels", "app.kubernetes.io/managed-by", "Helm"),
+        ("helm-controller", "labels", "helm.toolkit.fluxcd.io/name", "pg"),
         ("kustomize-controller", "labels", "kustomize.toolkit.fluxcd.io/name", "pg"),
         ("argocd-controller", "annotations", "argocd.argoproj.io/tracking-id", "pg"),
         ("argocd-controller", "labels", "app.kubernetes.io/instance", "pg"),
@@ -302,6 +355,23 @@ fn the_marks_of_a_deployment_tool_are_no_removal() {
             (mark.manager(), mark.detail()),
             (Some(tool), Some("the tool marks what it installs"))
         );
+    }
+}
+
+#[test]
+fn a_common_label_is_a_tools_mark_only_where_the_tool_uses_it() {
+    for (tool, key, annotations) in [
+        ("helm", "managed-by", ""),
+        ("argocd-controller", "instance", "argocd.argoproj.io/tracking-id: pg"),
+    ] {
+        let labelled = |labels: &str| {
+            let fields =
+                format!("metadata: {{labels: {{{labels}}}, annotations: {{{annotations}}}}}");
+            object("v1", "ConfigMap", &fields)
+        };
+        let live = labelled(&format!("app.kubernetes.io/{key}: chart"));
+        let live = held(live, tool, &format!("f:metadata/f:labels/f:app.kubernetes.io|{key}"));
+        assert_eq!(permadiff::compare(&labelled(""), &live).unwrap().verdict(), Verdict::Update);
     }
 }
 

@@ -105,6 +105,20 @@ fn without_claims_only_a_sole_unnamed_port_is_taken_for_the_owners() {
 }
 
 #[test]
+fn another_managers_port_is_overwritten_only_in_place_of_one_that_the_owner_sent() {
+    let live = held(ports("{port: 1}, {port: 3}"), "other", r#"f:spec/f:ports/k:{"port":3}/."#);
+    let desired = ports("{port: 1}, {port: 2}");
+    assert_eq!(
+        diff(&desired, &recording(&desired, live.clone())),
+        ["spec.ports[port=3,protocol=TCP].port: update"]
+    );
+    assert_eq!(
+        diff(&desired, &recording(&ports("{port: 1}"), live)),
+        ["spec.ports[port=2,protocol=TCP]: update", "spec.ports[port=3,protocol=TCP]: foreign"]
+    );
+}
+
+#[test]
 fn a_port_of_the_same_name_is_the_same_port_whoever_holds_it() {
     let live = recording(&ports("{port: 1}"), ports("{port: 80, name: a}"));
     assert_eq!(

@@ -232,3 +232,28 @@ fn a_change_beside_them_clears_nothing_that_desired_sets_or_the_server_does_not_
         ["replace /spec/image"]
     );
 }
+
+#[test]
+fn a_request_goes_with_its_limit_only_if_the_server_copied_it() {
+    let pod = |resources: &str| {
+        let spec = format!("spec: {{containers: [{{name: a, resources: {{{resources}}}}}]}}");
+        object("v1", "Pod", &spec)
+    };
+    let limits = |cpu: u8| format!("limits: {{cpu: '{cpu}', memory: 1Gi}}");
+    let raise = |request: &str| {
+        let live = pod(&format!("{}, requests: {{cpu: '{request}', memory: 1Mi}}", limits(1)));
+        write(&pod(&limits(1)), live, &pod(&limits(2))).0
+    };
+    assert_eq!(
+        raise("1"),
+        ["replace /spec/resources/limits/cpu", "remove /spec/resources/requests/cpu"]
+    );
+    assert_eq!(raise("500m"), ["replace /spec/resources/limits/cpu"]);
+}
+
+#[test]
+fn a_plans_debug_form_shows_its_report_and_no_secret() {
+    let secret = |value: &str| object("v1", "Secret", &format!("data: {{password: {value}}}"));
+    let shown = format!("{:?}", owner().plan(&secret("bmV3"), &secret("b2xk")).unwrap());
+    assert!(shown.contains("data.password") && !shown.contains("bmV3"), "{shown}");
+}

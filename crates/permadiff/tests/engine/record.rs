@@ -54,6 +54,8 @@ fn a_typical_record_is_small_and_holds_no_values() {
 #[test]
 fn a_damaged_or_newer_record_is_reported_and_is_no_evidence() {
     let deep = format!(r#"{{"v":1,"set":"{}{}"}}"#, "{a".repeat(5000), "}".repeat(5000));
+    let deep_list =
+        format!(r#"{{"v":1,"set":"{{a{}{}}}"}}"#, "[AAAAAAAA".repeat(5000), "]".repeat(5000));
     for (text, fault) in [
         ("", "is damaged"),
         (r#"{"v":1}"#, "is damaged"),
@@ -65,6 +67,7 @@ fn a_damaged_or_newer_record_is_reported_and_is_no_evidence() {
         (r#"{"v":1,"set":"{a(short)}"}"#, "is damaged"),
         (r#"{"v":1,"set":"{}","admitted":["AAAA:AAAA:*"]}"#, "is damaged"),
         (&deep, "is damaged"),
+        (&deep_list, "is damaged"),
         (r#"{"v":2,"set":{"data":1}}"#, "has version 2"),
     ] {
         let report = owner()
@@ -134,4 +137,31 @@ fn the_record_of_a_very_deep_object_can_be_read_again() {
     deep["spec"] = (0..110).fold(json!(1), |below, _| json!({"a": below}));
     let report = owner().compare_values(&deep, &recording(&deep, deep.clone())).unwrap();
     assert_eq!((report.removals_checked(), report.notes()), (true, &[][..]));
+}
+
+#[test]
+fn where_a_record_cannot_tell_managed_fields_decide() {
+    let verdict = |set: &str, desired: Value, live: Value, place: &str| {
+        let live =
+            with_record(held(live, "owner", place), &json!({"v": 1, "set": set}).to_string());
+        owner().compare_values(&desired, &live).unwrap().verdict()
+    };
+    let of_a_key = |set| verdict(set, settings("a: x"), settings("a: x, b: x"), "f:data/f:b");
+    assert_eq!((of_a_key("{data?}"), of_a_key("{data{a}}")), (Verdict::Update, Verdict::InSync));
+
+    // The writer had a CRD that gives the list keys, and this reader has none.
+    let (desired, live) = (custom("members: [{id: 1}]"), custom("members: [{id: 1}, {id: 2}]"));
+    let place = r#"f:spec/f:members/k:{"id":2}/."#;
+    assert_eq!(verdict("{spec{members[AAAAAAAA]}}", desired, live, place), Verdict::Update);
+}
+
+#[test]
+fn an_items_hash_leaves_out_defaults_and_nothing_else() {
+    let record = |fields: &str| {
+        let spec = format!("spec: {{ingress: [{{ports: [{{port: 53, {fields}}}]}}]}}");
+        let policy = object("networking.k8s.io/v1", "NetworkPolicy", &spec);
+        owner().plan(&policy, &Value::Null).unwrap().record().to_owned()
+    };
+    assert_eq!(record("protocol: TCP"), record(""));
+    assert_ne!(record("protocol: UDP"), record(""));
 }
