@@ -148,9 +148,7 @@ fn parse_field(line: &'static str) -> Option<Field> {
 
 fn parse_shape(text: &str) -> Shape {
     if let Some(item) = text.strip_prefix("[]") {
-        let (keys, hint) = (Vec::new(), Vec::new());
-        let list = List { hint, ..List::new(parse_shape(item), Order::Ordered, keys) };
-        return Shape::List(Arc::new(list));
+        return Shape::List(Arc::new(List::new(parse_shape(item), Order::Ordered, Vec::new())));
     }
     if let Some(value) = text.strip_prefix("{}") {
         return Shape::Map(Arc::new(parse_shape(value)));

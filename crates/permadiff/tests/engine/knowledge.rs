@@ -227,3 +227,14 @@ fn the_server_supplies_a_map_key_by_key() {
         ]
     );
 }
+
+#[test]
+fn the_server_adds_its_own_finalizer_and_no_other() {
+    let claim = |names: &str| {
+        object("v1", "PersistentVolumeClaim", &format!("metadata: {{finalizers: [{names}]}}"))
+    };
+    assert_eq!(
+        edit(&claim(""), &claim("kubernetes.io/pvc-protection, ours")),
+        ["metadata.finalizers[1]: update", "metadata.finalizers[0]: admission"]
+    );
+}

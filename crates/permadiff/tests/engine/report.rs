@@ -35,6 +35,13 @@ fn the_verdict_is_the_gravest_impact_and_the_rest_is_answered_separately() {
 }
 
 #[test]
+fn pods_that_the_same_write_scales_away_do_not_restart() {
+    let live = workload("Deployment", "replicas: 5", "");
+    let report = compare(&workload("Deployment", "replicas: 2", "hostname: b"), &live).unwrap();
+    assert_eq!(report.consequence(), "restarts 2 pods");
+}
+
+#[test]
 fn a_roll_is_worded_by_what_the_pods_will_do() {
     for (kind, spec, expected) in [
         ("Deployment", "replicas: 1", "restarts 1 pod"),

@@ -1,5 +1,8 @@
 //! Checks that the two data files are whole and agree. `permadiff-proof` checks that they are true.
 
+mod crd;
+mod recognition;
+
 use serde_json::{Value, json};
 
 use super::table::{self, Line, SECTIONS};
@@ -120,101 +123,15 @@ fn the_pull_policy_follows_the_tag() {
     }
 }
 
-fn recognised(name: &str, value: Value) -> Option<String> {
-    recognise(name, &value).map(|shape| match shape {
-        Shape::List(list) => format!("{:?} {:?}", list.order, list.item),
-        other => format!("{other:?}"),
-    })
-}
-
 #[test]
-fn embedded_types_are_recognised() {
-    let containers = json!([{"name": "db", "image": "pg"}]);
-    for (name, value, expected) in [
-        ("head", json!({"spec": {"containers": containers}}), "Object(core/v1/PodTemplateSpec)"),
-        ("pod", json!({"containers": containers}), "Object(core/v1/PodSpec)"),
-        ("sidecars", containers.clone(), "Unordered Object(core/v1/Container)"),
-        ("extra_init_containers", containers.clone(), "Ordered Object(core/v1/Container)"),
-        ("extraEnv", json!([{"name": "A", "value": "1"}]), "References Object(core/v1/EnvVar)"),
-        ("tolerations", json!([{"operator": "Exists"}]), "Unordered Object(core/v1/Toleration)"),
-        ("affinity", json!({"nodeAffinity": {}}), "Object(core/v1/Affinity)"),
-        ("jvm", json!({"limits": {"cpu": 0.5}}), "Object(core/v1/ResourceRequirements)"),
-    ] {
-        assert_eq!(recognised(name, value).as_deref(), Some(expected), "{name}");
-    }
-}
-
-#[test]
-fn look_alikes_are_left_alone() {
-    for (name, value) in [
-        ("rateLimit", json!({"limits": {"window": "1m"}})),
-        ("resources", json!({"limits": {"cpu": "plenty"}})),
-        ("resources", json!([{"name": "a", "path": "b"}])),
-        ("containers", json!([{"name": "blobs", "accessTier": "cool"}])),
-        ("storage", json!({"containers": [{"name": "blobs", "public": true}]})),
-        ("env", json!([{"key": "A", "value": "1"}])),
-        ("steps", json!([{"name": "build", "image": "cc"}])),
-        ("selector", json!({"app": "db"})),
-    ] {
-        assert_eq!(recognised(name, value), None, "{name}");
-    }
-}
-
-fn widget(spec: Value) -> Crd {
-    let schema = json!({"openAPIV3Schema": {"type": "object", "properties": {"spec": spec}}});
-    let versions = json!([{"name": "v1", "schema": schema}]);
-    let spec = json!({"group": "example.com", "names": {"kind": "Widget"}, "versions": versions});
-    Crd::parse(&json!({"spec": spec})).unwrap()
-}
-
-#[test]
-fn a_crd_gives_list_types_defaults_and_quantities() {
-    let named_items = json!({"type": "object", "properties": {"name": {"type": "string"}}});
-    let crd = widget(json!({"type": "object", "properties": {
-        "users": {"type": "array", "items": named_items,
-                  "x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["name"]},
-        "steps": {"type": "array", "items": named_items},
-        "initContainers": {"type": "array", "items": named_items,
-                           "x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["name"]},
-        "size": {"x-kubernetes-int-or-string": true, "pattern": "^[0-9]+(([KMGTPE]i)|[numkMGTPE])?$"},
-        "tls": {"type": "boolean", "default": true},
-    }}));
-    let at = |path| field(crd.shape("v1").unwrap(), path);
-    let order = |path| list(at(path).shape()).unwrap().order;
-    assert_eq!((crd.group(), crd.kind()), ("example.com", "Widget"));
-    assert_eq!(list(at("spec.users").shape()).unwrap().keys, ["name"]);
-    assert_eq!(order("spec.users"), Order::Unordered);
-    assert_eq!(order("spec.steps"), Order::Ordered);
-    assert_eq!(order("spec.initContainers"), Order::Ordered);
-    assert!(matches!(at("spec.size").shape(), Shape::Quantity));
-    assert!(at("spec.tls").default_is_declared() && at("spec.tls").keeps_zero());
-    assert!(at("metadata.uid").is_skipped());
-}
-
-#[test]
-fn a_transition_rule_binds_only_while_both_objects_have_the_field() {
-    let crd = widget(json!({
-        "type": "object",
-        "x-kubernetes-validations": [{"rule": "self.zone == oldSelf.zone"}],
-        "properties": {
-            "class": {"type": "string", "x-kubernetes-validations": [{"rule": "oldSelf==self"}]},
-            "zone": {"type": "string"},
-            "note": {"type": "string"},
-        },
-    }));
-    let full = json!({"spec": {"class": "a", "zone": "a", "note": "a"}});
-    let refuses = |path, desired_root| {
+fn a_built_in_field_is_immutable_only_in_a_built_in_kind() {
+    let selector = field(builtin("apps/v1", "Deployment").unwrap(), "spec.selector");
+    for (api_version, kind, expected) in
+        [("apps/v1", "Deployment", true), ("", "", true), ("example.com/v1", "Thing", false)]
+    {
+        let root = &json!({"apiVersion": api_version, "kind": kind});
         let attempt =
-            Attempt { desired_root, live_root: &full, below: &[], desired: None, live: None };
-        field(crd.shape("v1").unwrap(), path).refuses(&attempt)
-    };
-    assert!(refuses("spec.class", &full) && refuses("spec.zone", &full));
-    assert!(!refuses("spec.note", &full) && !refuses("spec.class", &Value::Null));
-}
-
-#[test]
-fn a_broken_crd_is_refused_with_its_cause() {
-    let cause = |crd| Crd::parse(&crd).unwrap_err();
-    assert_eq!(cause(json!({"kind": "Pod"})), "expected a CustomResourceDefinition, found a Pod");
-    assert_eq!(cause(json!({"spec": {}})), "the CustomResourceDefinition has no spec.group");
+            Attempt { desired_root: root, live_root: root, below: &[], desired: None, live: None };
+        assert_eq!(selector.refuses(&attempt), expected, "{kind}");
+    }
 }
