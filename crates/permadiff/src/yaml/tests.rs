@@ -101,6 +101,7 @@ fn faults_name_line_and_cause_but_no_value() {
         ("a: &x 1\n---\nb: *x", "3: an alias"),
         ("a: 1\nb: {{ hunter2 }}", "2: a map or list cannot be a key"),
         ("a: 1\nb: hunter2\0", "2: found a NUL byte"),
+        ("a: 1\nb: \u{1}hunter2", "2: found a control character"),
         ("{\"a\": 1\n\"b\": \"hunter2\"}", "2: invalid JSON: expected `,` or `}`"),
         ("{\"a\":\n\"hunter2", "2: invalid JSON: the text ends early"),
     ] {
@@ -125,11 +126,10 @@ fn nesting_is_limited() {
             assert!(refusal(&nested(depth)).contains("limit of 100 levels"));
         }
     }
-    let (open, close) = ("[".repeat(60), "]".repeat(60));
-    assert!(
-        refusal(&format!("a: &a {open}{close}\nb: {open}*a{close}"))
-            .contains("limit of 100 levels")
-    );
+    let within = |depth: usize, text: &str| "[".repeat(depth) + text + &"]".repeat(depth);
+    let aliased = |depth| format!("a: &a {}\nb: {}", within(60, ""), within(depth, "*a"));
+    assert_eq!(values(&aliased(39)).len(), 1);
+    assert!(refusal(&aliased(40)).contains("limit of 100 levels"));
 }
 
 #[test]
@@ -154,6 +154,8 @@ fn alias_expansion_is_limited() {
         refusal(&format!("a: &a {}\nb: [{}]", "x".repeat(100_000), "*a,".repeat(200)))
             .contains("16 MiB")
     );
+    let long_key = format!("a: &a\n  ? {}\n  : 1\nb: [{}]", "x".repeat(100_000), "*a,".repeat(200));
+    assert!(refusal(&long_key).contains("16 MiB"));
 }
 
 #[test]

@@ -1,11 +1,12 @@
 //! The protocol's decisions, given scripted replies. What a real server replies is tested in
 //! `permadiff-kube`.
 
+mod failures;
 mod replace;
 mod script;
 
 use permadiff::Verdict;
-use permadiff::sync::{Action, Decision, FailureKind, Options, Reply, Session, Step, Verb};
+use permadiff::sync::{Action, Decision, Options, Reply, Session};
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -171,85 +172,6 @@ fn an_injected_request_does_not_undo_a_new_limit() {
 }
 
 #[test]
-fn each_refusal_has_a_kind_and_advice() {
-    let immutable =
-        Reply::new(422, json!({"details": {"causes": [{"message": "field is immutable"}]}}));
-    for (reply, kind, advice, tries) in [
-        (status(401, ""), FailureKind::Forbidden, "credentials", 1),
-        (status(403, "User a cannot patch"), FailureKind::Forbidden, "grant `patch`", 1),
-        (status(403, "exceeded quota"), FailureKind::Forbidden, "lift that limit", 1),
-        (status(404, ""), FailureKind::NotFound, "namespace", 1),
-        (status(409, ""), FailureKind::Conflict, "permadiff watch", 3),
-        (status(422, "bad port"), FailureKind::Invalid, "422: bad port; correct", 1),
-        (immutable, FailureKind::ReplacementNeeded, "delete the object", 1),
-        (status(429, ""), FailureKind::Throttled, "fewer requests", 3),
-        (
-            status(429, "").retry_after(std::time::Duration::from_secs(61)),
-            FailureKind::Throttled,
-            "later",
-            1,
-        ),
-        (
-            status(400, "admission webhook a denied the request"),
-            FailureKind::WebhookDenied,
-            "policy",
-            1,
-        ),
-        (status(500, "failed calling webhook a"), FailureKind::WebhookUnavailable, "mend", 1),
-        (status(500, ""), FailureKind::Server, "later", 1),
-        (status(501, ""), FailureKind::Server, "later", 1),
-        (status(503, ""), FailureKind::Server, "later", 3),
-        (Reply::unreachable("refused"), FailureKind::Unreachable, "failed: refused; check", 1),
-    ] {
-        let mut script = Script::created(&host("a"), |_| ()).answering("dry patch", reply);
-        let failure = script.run(&host("b"), Options::default().max_attempts(3)).unwrap_err();
-        assert_eq!(
-            (failure.kind(), script.log.iter().filter(|line| *line == "dry patch").count()),
-            (kind, tries),
-            "{failure}"
-        );
-        assert!(failure.to_string().contains(advice) && failure.report().is_some(), "{failure}");
-    }
-}
-
-#[test]
-fn retry_after_is_respected() {
-    let busy = Reply::new(429, json!({"details": {"retryAfterSeconds": 60}}));
-    let mut script = Script::holding(Value::Null).answering("dry create", busy);
-    script.run(&host("a"), Options::default().max_attempts(2)).unwrap_err();
-    assert_eq!(script.log, ["dry create", "wait 60s", "dry create"]);
-}
-
-#[test]
-fn a_patch_that_no_longer_fits_a_newer_object_is_planned_again() {
-    let mut script = Script::created(&host("a"), |_| ());
-    let mut current = recording(&host("b"), host("b"));
-    current["metadata"]["resourceVersion"] = "2".into();
-    script.answer = Box::new(move |line| {
-        Some(if line == "get" { Reply::new(200, current.clone()) } else { status(422, "") })
-    });
-    assert_eq!(script.sync(&host("b")).action(), Action::Unchanged);
-}
-
-#[test]
-fn the_same_write_is_approved_once_however_often_it_conflicts() {
-    let mut script = Script::created(&host("a"), |_| ()).answering_once("patch", status(409, ""));
-    assert_eq!(script.sync(&host("b")).action(), Action::Patched);
-    assert_eq!(script.log, ["dry patch", "approve roll", "patch", "get", "dry patch", "patch"]);
-}
-
-#[test]
-fn a_record_is_stored_after_a_conflict_and_remembered_if_conflicts_never_end() {
-    let script = || Script::created(&host("a"), rename_host);
-    let mut once = script().answering_once("patch", status(409, ""));
-    assert_eq!((once.sync(&host("b")).action(), &once.memory), (Action::Absorbed, &None));
-    let mut always = script().answering("patch", status(409, ""));
-    assert_eq!(always.sync(&host("b")).action(), Action::Absorbed);
-    assert_eq!(always.sync(&host("b")).action(), Action::Unchanged);
-    assert!(always.memory.is_some());
-}
-
-#[test]
 fn the_previous_manifest_shows_what_to_remove_from_an_adopted_object() {
     let mut script =
         Script { previous: settings("a: x"), ..Script::holding(settings("a: x, b: x")) };
@@ -269,61 +191,6 @@ fn resources_are_not_sent_afresh_for_the_sake_of_another_change() {
         1.into();
     let outcome = script.sync(&sized(2, "b"));
     assert_eq!(changes(outcome.report()), ["image"]);
-}
-
-#[test]
-fn the_pause_after_conflicts_doubles_from_twenty_milliseconds() {
-    let mut script = Script::created(&host("a"), |_| ()).answering("patch", status(409, ""));
-    script.run(&host("b"), Options::default()).unwrap_err();
-    assert_eq!(script.pauses.len(), 6);
-    for (pause, least) in script.pauses.iter().zip([20, 40, 80, 160, 320, 640]) {
-        assert!((least..2 * least).contains(&pause.as_millis()), "{:?}", script.pauses);
-    }
-}
-
-#[test]
-fn a_secret_leaves_no_value_in_an_error_and_no_hash_in_its_record() {
-    let secret = object("v1", "Secret", "stringData: {a: \"hun\\\"ter2\\n\"}");
-    let invalid = json!({"message": "x", "details": {"causes": [{"field": "data", "message": "Invalid value: hun..."}]}});
-    for (reply, expected) in [
-        (
-            status(400, r#"no hun"ter2 or hun\"ter2\n or aHVuInRlcjIK"#),
-            "no (hidden) or (hidden) or (hidden);",
-        ),
-        (
-            status(422, r#"Invalid value: "{hun...}": strict decoding error: unknown field"#),
-            "422: strict decoding error",
-        ),
-        (Reply::new(422, invalid), "422: data: Invalid value;"),
-    ] {
-        let failure = Script::holding(Value::Null)
-            .answering("dry create", reply)
-            .run(&secret, Options::default())
-            .unwrap_err();
-        assert!(failure.to_string().contains(expected), "{failure}");
-    }
-    let mut script = Script::created(&secret, |object| object["data"]["a"] = "c2VhbGVk".into());
-    assert_eq!(
-        script.stored["metadata"]["annotations"]["permadiff/record.owner"],
-        r#"{"v":1,"set":"{data{a},metadata}"}"#
-    );
-    let outcome = script.sync(&secret);
-    assert!(outcome.action() == Action::Unchanged && !format!("{outcome:?}").contains("c2VhbGVk"));
-}
-
-#[test]
-fn an_answer_out_of_turn_fails_the_session() {
-    let mut session = Session::new(&owner(), host("a"), Options::default()).unwrap();
-    let Step::Send(request) = session.start() else { panic!("expected a request") };
-    assert_eq!((request.verb(), request.name(), request.query()), (Verb::Get, Some("x"), vec![]));
-    assert!(
-        matches!(session.resume(), Step::Failed(failure) if failure.kind() == FailureKind::Input)
-    );
-    assert!(matches!(session.start(), Step::Failed(_)));
-    assert!(
-        Session::new(&owner(), json!({"apiVersion": "v1", "kind": "A"}), Options::default())
-            .is_err()
-    );
 }
 
 #[test]
@@ -348,18 +215,6 @@ fn only_a_workloads_template_rolls_pods() {
 }
 
 #[test]
-fn a_long_refusal_keeps_its_start_and_its_end() {
-    let message = |length: usize| {
-        let reply = status(400, &format!("<{}>", "é".repeat(length - 2)));
-        let mut script = Script::holding(Value::Null).answering("dry create", reply);
-        script.run(&host("a"), Options::default()).unwrap_err().to_string()
-    };
-    let half = "é".repeat(749);
-    assert!(message(1500).contains(&format!(": <{half}{half}>;")));
-    assert!(message(4000).contains(&format!(": <{half} ... {half}>;")));
-}
-
-#[test]
 fn debugging_shows_what_happened_and_no_object() {
     let secret = object("v1", "Secret", "data: {a: aHVudGVy}");
     let mut script = Script::holding(Value::Null);
@@ -377,4 +232,40 @@ fn debugging_shows_what_happened_and_no_object() {
     ] {
         assert!(shown.starts_with(start) && !shown.contains("aHVudGVy"), "{shown}");
     }
+}
+
+#[test]
+fn a_postponed_roll_lets_a_plain_change_land_unless_a_webhook_would_roll_with_it() {
+    let desired = workload("Deployment", "paused: true", "hostname: b");
+    let postponed = |mut script: Script| {
+        let outcome = script.run(&desired, Options::default().postpone_roll(true)).unwrap();
+        (outcome.action(), outcome.postponed().len(), script.stored["spec"]["paused"].clone())
+    };
+    let plain = Script::created(&host("a"), |_| ());
+    assert_eq!(postponed(plain), (Action::Patched, 1, json!(true)));
+    let stamped = Script::created(&host("a"), stamp("subdomain"));
+    assert_eq!(postponed(stamped), (Action::Postponed, 2, Value::Null));
+}
+
+#[test]
+fn a_dry_run_does_not_try_to_store_the_record() {
+    let mut script = Script::created(&host("a"), rename_host);
+    let outcome = script.run(&host("b"), Options::default().dry_run(true)).unwrap();
+    assert_eq!(outcome.action(), Action::Absorbed);
+    assert_eq!(script.log, ["dry patch"]);
+}
+
+#[test]
+fn resources_are_sent_afresh_only_if_an_edit_was_undone_beside_an_added_amount() {
+    let limit = |cpu: u8| container(&format!("resources: {{limits: {{cpu: {cpu}}}}}"));
+    let dry_runs = |amount: &'static str, value: Value| {
+        let mut script = Script::created(&limit(1), move |object| {
+            let container = &mut object["spec"]["template"]["spec"]["containers"][0];
+            container["imagePullPolicy"] = "Always".into();
+            container["resources"]["limits"][amount] = value.clone();
+        });
+        script.run(&limit(2), Options::default().dry_run(true)).unwrap();
+        script.log.len()
+    };
+    assert_eq!((dry_runs("cpu", json!(4)), dry_runs("memory", json!(4))), (1, 1));
 }

@@ -278,3 +278,11 @@ fn revisions_that_are_owned_or_out_of_reach_leave_a_plain_create() {
     let mut failing = gone().answering("list controllerrevisions", status(500, ""));
     assert_eq!(failing.run(&set(""), allowed()).unwrap_err().kind(), FailureKind::Server);
 }
+
+#[test]
+fn a_dry_run_that_fails_for_another_cause_is_no_reason_to_replace() {
+    let mut script = running().answering("dry patch", status(403, ""));
+    let failure = script.run(&set("serviceName: new"), allowed()).unwrap_err();
+    assert_eq!(failure.kind(), FailureKind::Forbidden);
+    assert_eq!(script.stored["spec"]["serviceName"], "old");
+}
