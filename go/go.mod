@@ -1,5 +1,6 @@
 module github.com/permadiff/permadiff/go
 
-go 1.21
+go 1.22.0
 
-require github.com/tetratelabs/wazero v1.8.2
+// Earlier releases corrupt the engine's memory on recent Intel processors: see repmovs_test.go.
+require github.com/tetratelabs/wazero v1.9.0
