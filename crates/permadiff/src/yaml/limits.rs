@@ -97,13 +97,14 @@ mod tests {
         for (one_more, limit, binds_copies) in [
             (Size { values: 1, ..Size::default() }, "500000 values", true),
             (Size { maps: 1, ..Size::default() }, "100000 maps", false),
-            (Size { bytes: 1, ..Size::default() }, "16 MiB", true),
+            (Size { bytes: 1, ..Size::default() }, " 16 MiB", true),
         ] {
             let mut size = full;
             size += one_more;
             assert!(size.check_object().unwrap_err().contains(limit));
             assert_eq!(size.check_copies().is_err_and(|cause| cause.contains(limit)), binds_copies);
-            assert_eq!((size - one_more).check_object(), Ok(()));
+            let Size { values, maps, bytes } = size - one_more;
+            assert_eq!((values, maps, bytes), (full.values, full.maps, full.bytes));
         }
         let mut text = " ".repeat(67_108_864);
         assert_eq!(check_length(&text), Ok(()));
