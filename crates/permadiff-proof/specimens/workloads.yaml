@@ -236,6 +236,18 @@ object:
       podAntiAffinity: *near
 ---
 object:
+  apiVersion: v1
+  kind: Pod
+  spec:
+    resources: {limits: {cpu: "8", memory: 4Gi}}
+    initContainers:
+    - {name: proxy, image: "proxy:1", restartPolicy: Always, resources: {requests: {cpu: 250m, memory: 128Mi}}}
+    - {name: restore, image: "tools:1", resources: {limits: {cpu: "3"}}}
+    containers:
+    - {name: db, image: "db:17", resources: {requests: {cpu: "1", memory: 1Gi}}}
+    - {name: metrics, image: "metrics:1", resources: {limits: {memory: 0.5Gi}}}
+---
+object:
   apiVersion: batch/v1
   kind: Job
   spec:

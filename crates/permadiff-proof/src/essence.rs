@@ -50,6 +50,9 @@ impl<'a> Essence<'a> {
         if matches!(text(&desired["kind"]), "Job" | "ReplicationController") {
             self.drop_copied_labels(&mut object, desired);
         }
+        if desired["kind"] == "Pod" {
+            drop_default_tolerations(&mut object, desired);
+        }
         // A Job that runs one pod at a time ends at its first success, with or without this default.
         let sets = |name: &str| !desired["spec"][name].is_null();
         if object["spec"]["completions"] == 1 && !sets("completions") && !sets("parallelism") {
@@ -115,6 +118,17 @@ fn normalise(place: &Place, value: &mut Value) {
             list.sort_by_cached_key(Value::to_string);
         }
         _ => {}
+    }
+}
+
+/// Admission leaves these out if the pod tolerates everything, but no update can take them away.
+fn drop_default_tolerations(pod: &mut Value, desired: &Value) {
+    let asked_for =
+        |key: &Value| items(&desired["spec"]["tolerations"]).iter().any(|own| own["key"] == *key);
+    if let Some(tolerations) = pod["spec"]["tolerations"].as_array_mut() {
+        tolerations.retain(|each| {
+            !text(&each["key"]).starts_with("node.kubernetes.io/") || asked_for(&each["key"])
+        });
     }
 }
 

@@ -91,6 +91,15 @@ impl Quantity {
         Self::rounded(self.sign, &mut digits, self.point + 1, MILLI_PLACES)
     }
 
+    /// The value in units of `1n`, unless that is too large.
+    pub(crate) fn nanos(&self) -> Option<i128> {
+        let zeros = u32::try_from(self.point + NANO_PLACES - self.digit_count() as i64).ok()?;
+        let append = |sum: i128, digit: u8| sum.checked_mul(10)?.checked_add(digit.into());
+        let magnitude =
+            self.digits().try_fold(0, append)?.checked_mul(10_i128.checked_pow(zeros)?)?;
+        Some(magnitude * i128::from(self.sign))
+    }
+
     /// Builds `0.<digits>` times ten to the power of `point`. The first digit must be zero.
     fn rounded(sign: i8, digits: &mut [u8], point: i64, places: i64) -> Self {
         let kept = (point + places).clamp(0, digits.len() as i64) as usize;
@@ -246,6 +255,25 @@ mod tests {
 
     fn quantity(text: &str) -> Quantity {
         Quantity::parse(text).unwrap_or_else(|| panic!("{text} is a quantity"))
+    }
+
+    #[test]
+    fn nanos_are_exact_or_absent() {
+        let nanos = ["0", "1n", "-250m", "1.5Ki", "1e29", "2e29", "1e2000000000"]
+            .map(|text| quantity(text).nanos());
+        let largest = 10_i128.pow(38);
+        assert_eq!(
+            nanos,
+            [
+                Some(0),
+                Some(1),
+                Some(-250_000_000),
+                Some(1_536_000_000_000),
+                Some(largest),
+                None,
+                None
+            ]
+        );
     }
 
     #[test]

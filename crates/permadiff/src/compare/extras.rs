@@ -8,7 +8,7 @@ use super::Walker;
 use super::fate::Fate;
 use super::likeness::Lone;
 use super::list::Lists;
-use super::pairing::MOST_COMBINATIONS;
+use super::pairing::{self, MOST_COMBINATIONS, Pairing};
 use crate::evidence::claims::{Claims, Found};
 use crate::meaning::fingerprint;
 use crate::record::Hash;
@@ -102,9 +102,11 @@ impl<'a> Walker<'a> {
         let hinted = |items: &'a [Value]| {
             move |index: usize| fingerprint::of_keys(slot, hint, &items[index])
         };
-        pairing.pair_by_hash(hinted(desired), hinted(live), |d, l| {
-            hint_is_identity || may_overwrite(d, l) || extends(d, l)
-        });
+        let may_pair = |d, l| hint_is_identity || may_overwrite(d, l) || extends(d, l);
+        if !is_keyed && !hint.is_empty() && lists.order != Order::Ordered {
+            pair_namesakes(pairing, [desired, live], [hinted(desired), hinted(live)], may_pair);
+        }
+        pairing.pair_by_hash(hinted(desired), hinted(live), may_pair);
         let both_unnamed = |d, l| hinted(desired)(d).is_none() && hinted(live)(l).is_none();
 
         if is_keyed {
@@ -132,9 +134,9 @@ impl<'a> Walker<'a> {
         let lone_live = Lone::new(live, pairing.lone_live());
         // What a mode accepts need share no value with its partner.
         let limit = if mode.is_some() { MOST_COMBINATIONS } else { FEW_COMBINATIONS };
-        pairing.pair_by_score(lone_desired.combinations(&lone_live, limit), |d, l| {
-            let (wanted, found) = (lone_desired.leaves(d), lone_live.leaves(l));
-            let shared = wanted.iter().filter(|leaf| found.binary_search(leaf).is_ok()).count();
+        let live_size = |l| lone_live.leaves(l).len();
+        pairing.pair_by_score(lone_desired.combinations(&lone_live, limit), live_size, |d, l| {
+            let (wanted, shared) = (lone_desired.leaves(d), lone_desired.shared(d, &lone_live, l));
             match () {
                 () if extends(d, l) || accepted(d, l) => wanted.len() + 1,
                 () if !both_unnamed(d, l) || !may_overwrite(d, l) => 0,
@@ -144,4 +146,31 @@ impl<'a> Walker<'a> {
             }
         });
     }
+}
+
+/// Where several items have one hint, as two tolerations of one key do, pairs those most alike.
+fn pair_namesakes(
+    pairing: &mut Pairing,
+    [desired, live]: [&[Value]; 2],
+    [desired_hint, live_hint]: [impl Fn(usize) -> Option<u64>; 2],
+    may_pair: impl Fn(usize, usize) -> bool,
+) {
+    let mut repeated =
+        pairing::repeated(&pairing.lone_desired().filter_map(&desired_hint).collect::<Vec<_>>());
+    repeated
+        .extend(pairing::repeated(&pairing.lone_live().filter_map(&live_hint).collect::<Vec<_>>()));
+    if repeated.is_empty() {
+        return;
+    }
+    repeated.sort_unstable();
+    let is_repeated =
+        |hint: Option<u64>| hint.is_some_and(|hint| repeated.binary_search(&hint).is_ok());
+    let wanted =
+        Lone::new(desired, pairing.lone_desired().filter(|&d| is_repeated(desired_hint(d))));
+    let found = Lone::new(live, pairing.lone_live().filter(|&l| is_repeated(live_hint(l))));
+    let live_size = |l| found.leaves(l).len();
+    pairing.pair_by_score(wanted.combinations(&found, FEW_COMBINATIONS), live_size, |d, l| {
+        let are_namesakes = desired_hint(d) == live_hint(l) && may_pair(d, l);
+        if are_namesakes { wanted.shared(d, &found, l) } else { 0 }
+    });
 }

@@ -37,6 +37,12 @@ impl Lone {
         &self.hashes[self.spans[index].clone()]
     }
 
+    /// How many of one item's scalars an item of the other side has too.
+    pub fn shared(&self, index: usize, other: &Self, other_index: usize) -> usize {
+        let theirs = other.leaves(other_index);
+        self.leaves(index).iter().filter(|leaf| theirs.binary_search(leaf).is_ok()).count()
+    }
+
     /// The pairs worth scoring: all of them up to `limit`, and beyond it those that share a rare value.
     pub fn combinations(&self, live: &Self, limit: usize) -> Vec<(usize, usize)> {
         if self.indexes.len().saturating_mul(live.indexes.len()) <= limit {

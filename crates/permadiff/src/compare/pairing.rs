@@ -1,5 +1,7 @@
 //! Matches the items of a desired list with those of a live one.
 
+use std::cmp::Reverse;
+
 /// Trying every item against every other stops here.
 pub(super) const MOST_COMBINATIONS: usize = 40_000;
 
@@ -85,16 +87,19 @@ impl Pairing {
         }
     }
 
-    /// Pairs lone items, the highest score first. A score of zero never pairs.
+    /// Pairs lone items, the highest score first, and then the smallest live item. A score of zero
+    /// never pairs.
     pub fn pair_by_score(
         &mut self,
         combinations: Vec<(usize, usize)>,
+        live_size: impl Fn(usize) -> usize,
         score: impl Fn(usize, usize) -> usize,
     ) {
-        let scored = combinations.into_iter().map(|(d, l)| (std::cmp::Reverse(score(d, l)), d, l));
+        let scored =
+            combinations.into_iter().map(|(d, l)| (Reverse(score(d, l)), live_size(l), d, l));
         let mut candidates: Vec<_> = scored.filter(|(score, ..)| score.0 > 0).collect();
         candidates.sort_unstable();
-        for (_, desired, live) in candidates {
+        for (_, _, desired, live) in candidates {
             if self.partners[desired].is_none() && !self.taken[live] {
                 self.pair(desired, live);
             }

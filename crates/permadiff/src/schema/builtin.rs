@@ -135,7 +135,9 @@ fn parse_field(line: &'static str) -> Option<Field> {
     let mut words = line.split_ascii_whitespace();
     let (name, shape) = (words.next()?, words.next()?);
     let pointee = shape.strip_prefix('*');
-    let mut field = Field::new(name, parse_shape(pointee.unwrap_or(shape)), pointee.is_some());
+    // Embedded JSON is stored as it is sent. A status is untyped only because it is never compared.
+    let keeps_zero = pointee.is_some() || (shape == "any" && name != "status");
+    let mut field = Field::new(name, parse_shape(pointee.unwrap_or(shape)), keeps_zero);
     for word in words {
         match word {
             "required" => field.required = true,

@@ -238,3 +238,20 @@ fn the_server_adds_its_own_finalizer_and_no_other() {
         ["metadata.finalizers[1]: update", "metadata.finalizers[0]: admission"]
     );
 }
+
+#[test]
+fn a_pods_own_request_is_a_default_only_if_the_server_would_derive_it() {
+    let with = |requests: &str| {
+        let containers = "[{name: a, resources: {requests: {cpu: 250m}}}, {name: b, resources: {requests: {cpu: 1}}}]";
+        let resources = format!("{{limits: {{memory: 1Gi}}, requests: {{{requests}}}}}");
+        object("v1", "Pod", &format!("spec: {{containers: {containers}, resources: {resources}}}"))
+    };
+    assert_eq!(
+        edit(&with(""), &with("cpu: 1250m, memory: 1Gi")),
+        ["spec.resources.requests: default"]
+    );
+    assert_eq!(
+        edit(&with(""), &with("cpu: 2, memory: 1Gi")),
+        ["spec.resources.requests.cpu: replace", "spec.resources.requests.memory: default"]
+    );
+}

@@ -219,3 +219,26 @@ fn what_the_owner_drops_from_an_item_goes_and_what_others_add_to_it_stays() {
     let live = recording(&both, role("{resources: [a], verbs: [get, list]}"));
     assert_eq!(diff(&short, &live), ["rules[0].verbs[1]: foreign"]);
 }
+
+#[test]
+fn of_two_altered_items_the_closer_one_stays() {
+    let sent = role("{resources: [a], verbs: [get, delete]}, {resources: [a], verbs: [get]}");
+    let admitted = "{apiGroups: [x], resources: [a], verbs: [get]}";
+    let live =
+        role(&format!("{{apiGroups: [x], resources: [a], verbs: [get, delete]}}, {admitted}"));
+    let written = merged(&role("{resources: [a], verbs: [get]}"), &recording(&sent, live));
+    assert_eq!(written["rules"], role(admitted)["rules"]);
+}
+
+#[test]
+fn edited_items_of_one_hint_go_with_those_most_like_them() {
+    let tolerating = |first: &str, second: &str| {
+        pod(&format!("tolerations: [{{key: a, {first}}}, {{key: a, {second}}}]"))
+    };
+    let live = tolerating("effect: NoSchedule, value: one", "effect: NoExecute, value: two");
+    let desired = tolerating("effect: NoExecute, value: three", "effect: NoSchedule, value: four");
+    assert_eq!(
+        edit(&desired, &live),
+        ["tolerations[1].value: roll", "tolerations[0].value: roll", "tolerations: reordered"]
+    );
+}

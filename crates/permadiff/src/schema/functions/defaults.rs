@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{is_filled, text};
+use super::{is_filled, pod_requests, text};
 use crate::schema::field::{Derivation, Scope};
 
 pub(in crate::schema) fn derivation(name: &str) -> Option<Derivation> {
@@ -10,6 +10,7 @@ pub(in crate::schema) fn derivation(name: &str) -> Option<Derivation> {
         "pull_policy" => |at| Some(json!(pull_policy(image(at.parent)))),
         "container_port" => |at| copy(&at.parent["containerPort"]),
         "limits" => |at| copy(&at.parent["limits"]),
+        "pod_requests" => pod_requests::derive,
         "first_pod_cidr" => |at| copy(&at.parent["podCIDRs"][0]),
         "pod_cidr_list" => |at| copy(&at.parent["podCIDR"]).map(|cidr| json!([cidr])),
 

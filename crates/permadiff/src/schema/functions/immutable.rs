@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::conditions::{has_cluster_ip, has_health_check_port, is_load_balancer};
 use super::defaults::pull_policy;
+use super::supplied::is_default_toleration;
 use super::{is_filled, items, text};
 use crate::quantity::Quantity;
 use crate::schema::field::{Attempt, Restriction};
@@ -105,12 +106,15 @@ fn quota_scopes(change: &Attempt) -> bool {
 fn pod_spec(change: &Attempt) -> bool {
     let (desired, live) = specs(change);
     let gated = is_filled(&live["schedulingGates"]);
+    let is_still_tolerated =
+        |old: &Value| items(&desired["tolerations"]).iter().any(|new| tolerates_same(old, new));
     let allowed = match change.below {
         [list @ ("containers" | "initContainers"), "image"] => keeps_pull_policy(change, list),
         ["tolerations", "tolerationSeconds"] => true,
-        ["tolerations"] => change.live.is_none_or(|old| {
-            items(&desired["tolerations"]).iter().any(|new| tolerates_same(old, new))
-        }),
+        ["tolerations"] => change.live.is_none_or(is_still_tolerated),
+        // One of two copies may be edited, since the other still stands for it.
+        ["tolerations", _] => (items(&live["tolerations"]).iter())
+            .all(|old| is_default_toleration(old) || is_still_tolerated(old)),
         ["schedulingGates"] => change.desired.is_none(),
         ["activeDeadlineSeconds"] => {
             let seconds = |side: Option<&Value>| side.and_then(Value::as_i64).unwrap_or(i64::MAX);
@@ -192,19 +196,23 @@ fn job_completions(change: &Attempt) -> bool {
 fn claim_spec(change: &Attempt) -> bool {
     let (_, live) = specs(change);
     let status = &change.live_root["status"];
+    let annotated_class = change.live_root["metadata"]["annotations"].get(CLASS_ANNOTATION);
     // A claim saved without its status is bound if it names its volume.
     let bound = status["phase"] == "Bound" || (status.is_null() && is_filled(&live["volumeName"]));
     let allowed = match change.below {
         ["volumeName"] => !is_filled(&live["volumeName"]),
-        ["storageClassName"] => live["storageClassName"].is_null(),
+        ["storageClassName"] => {
+            live["storageClassName"].is_null()
+                && annotated_class.is_none_or(|class| change.desired == Some(class))
+        }
         ["resources", "requests", "storage"] => {
             let size = |value: Option<&Value>| value.and_then(Quantity::from_json);
             // A request may shrink again while it stays above what the volume holds.
             let floor =
                 size(status["capacity"].get("storage")).into_iter().chain(size(change.live)).min();
             // Whether the class lets its volumes grow is for the server to say.
-            let has_class = is_filled(&live["storageClassName"])
-                || is_filled(&change.live_root["metadata"]["annotations"][CLASS_ANNOTATION]);
+            let has_class =
+                is_filled(&live["storageClassName"]) || annotated_class.is_some_and(is_filled);
             let grows = size(change.desired) > size(change.live);
             bound && size(change.desired) > floor && (has_class || !grows)
         }
@@ -217,10 +225,12 @@ fn claim_spec(change: &Attempt) -> bool {
     !allowed
 }
 
+/// It may go only in the update that first names the same class in the spec.
 fn storage_class_annotation(change: &Attempt) -> bool {
-    let (desired, _) = specs(change);
-    let moved_to_field =
-        change.desired.is_none() && change.live == Some(&desired["storageClassName"]);
+    let (desired, live) = specs(change);
+    let moved_to_field = change.desired.is_none()
+        && live["storageClassName"].is_null()
+        && change.live == Some(&desired["storageClassName"]);
     change.below == [CLASS_ANNOTATION] && !moved_to_field
 }
 

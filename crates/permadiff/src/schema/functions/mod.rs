@@ -3,6 +3,7 @@
 mod conditions;
 mod defaults;
 mod immutable;
+mod pod_requests;
 mod supplied;
 
 use serde_json::Value;

@@ -11,7 +11,7 @@ pub(in crate::schema) fn matcher(name: &str) -> Option<Matcher> {
         "job_label" => |_, key, _| key.is_some_and(is_job_label),
         "merged_label_key" => merged_label_key,
         "token_volume" => |_, _, item| text(&item["name"]).starts_with("kube-api-access-"),
-        "default_toleration" => default_toleration,
+        "default_toleration" => |_, _, toleration| is_default_toleration(toleration),
         "condition_taint" => |_, _, taint| text(&taint["key"]).starts_with("node.kubernetes.io/"),
         _ => return None,
     })
@@ -38,7 +38,7 @@ fn merged_label_key(at: &Scope, _: Option<&str>, expression: &Value) -> bool {
 }
 
 /// What the DefaultTolerationSeconds plugin adds under its default settings.
-fn default_toleration(_: &Scope, _: Option<&str>, toleration: &Value) -> bool {
+pub(super) fn is_default_toleration(toleration: &Value) -> bool {
     let condition = text(&toleration["key"]).strip_prefix("node.kubernetes.io/");
     matches!(condition, Some("not-ready" | "unreachable"))
         && toleration["operator"] == "Exists"
