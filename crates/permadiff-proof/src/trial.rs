@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use http::{Method, Request};
 use permadiff::sync::{Decision, Options, Outcome, Reply, Session, Step, Verb};
 use permadiff::{Comparer, Verdict};
@@ -159,10 +159,12 @@ impl Judge<'_> {
     }
 
     async fn await_established(&self, url: &str) -> Result<Value> {
-        loop {
+        for _ in 0..6000 {
             let crd = self.server.get(url).await?.object()?;
             let settled = |condition: &Value| match text(&condition["type"]) {
-                "Established" => condition["status"] == "True",
+                "Established" => {
+                    condition["status"] == "True" || condition["reason"] == "InvalidCABundle"
+                }
                 "NamesAccepted" => condition["status"] == "False",
                 _ => false,
             };
@@ -171,6 +173,7 @@ impl Judge<'_> {
             }
             tokio::time::sleep(std::time::Duration::from_millis(10)).await;
         }
+        bail!("{url} is neither established nor refused after a minute")
     }
 
     async fn check_verdict(
