@@ -185,8 +185,9 @@ async fn add_edits(
 }
 
 /// Nonsense that the server lets through: a Node with two first ranges, of which it drops one; a
-/// node port for an external name, which it stores or drops depending on the Service's past; and
-/// rules in an aggregated role, which a controller would overwrite.
+/// node port for an external name, which it stores or drops depending on the Service's past;
+/// rules in an aggregated role, which a controller would overwrite; and random bytes as a CRD's
+/// certificates, with which it is never established.
 fn contradicts_itself(object: &Value) -> bool {
     let spec = &object["spec"];
     let [only, first] = [&spec["podCIDR"], &spec["podCIDRs"][0]];
@@ -194,6 +195,7 @@ fn contradicts_itself(object: &Value) -> bool {
     (!json::is_zero(only) && !first.is_null() && only != first)
         || (spec["type"] == "ExternalName" && json::items(&spec["ports"]).iter().any(has_node_port))
         || (object["aggregationRule"].is_object() && !json::is_zero(&object["rules"]))
+        || !json::is_zero(&spec["conversion"]["webhook"]["clientConfig"]["caBundle"])
 }
 
 /// A field that was sent with some content and is not in the answer, as happens to a gated one.

@@ -162,9 +162,7 @@ impl Judge<'_> {
         for _ in 0..6000 {
             let crd = self.server.get(url).await?.object()?;
             let settled = |condition: &Value| match text(&condition["type"]) {
-                "Established" => {
-                    condition["status"] == "True" || condition["reason"] == "InvalidCABundle"
-                }
+                "Established" => condition["status"] == "True",
                 "NamesAccepted" => condition["status"] == "False",
                 _ => false,
             };
