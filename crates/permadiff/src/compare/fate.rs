@@ -31,11 +31,23 @@ impl<'a> Walker<'a> {
 
     pub(super) fn carry_out(&mut self, fate: Fate<'a>) {
         match fate {
-            Fate::Remove(rule) => self.change(rule, || Action::Remove),
+            Fate::Remove(rule) => {
+                let action = self.default_only_for_desired().map_or(Action::Remove, Action::Set);
+                self.change(rule, || action);
+            }
             Fate::Keep(why) | Fate::Taken(why) | Fate::Unchecked(why) => {
                 self.ignore(self.trail.in_force().ignore.map_or(why, Why::rule));
             }
         }
+    }
+
+    /// A default that the server would give desired, but not live without this value: a Job gets
+    /// one completion only while it has no parallelism, and a stored Job always has one.
+    fn default_only_for_desired(&self) -> Option<Value> {
+        let slot = self.trail.here().slot;
+        let default = self.default().filter(|value| !value.is_object() && !value.is_array())?;
+        let is_refilled = slot.default(self.live, self.trail.up(1).live).is_some();
+        (!is_refilled && !slot.in_custom_resource).then(|| default.into_owned())
     }
 
     pub(super) fn fate(&self) -> Fate<'a> {

@@ -257,3 +257,20 @@ fn a_plans_debug_form_shows_its_report_and_no_secret() {
     let shown = format!("{:?}", owner().plan(&secret("bmV3"), &secret("b2xk")).unwrap());
     assert!(shown.contains("data.password") && !shown.contains("bmV3"), "{shown}");
 }
+
+#[test]
+fn a_default_that_live_would_not_get_back_is_written() {
+    let job = |spec: &str| {
+        object("batch/v1", "Job", &format!("spec: {{completionMode: Indexed, {spec}}}"))
+    };
+    let live = recording(
+        &job("completions: 3, backoffLimit: 2"),
+        job("completions: 3, backoffLimit: 2, parallelism: 1"),
+    );
+    let plan = owner().plan(&job(""), &live).unwrap();
+    assert_eq!(
+        operations(&plan, &live),
+        ["remove /spec/backoffLimit", "replace /spec/completions"]
+    );
+    assert_eq!(plan.merged()["spec"]["completions"], 1);
+}

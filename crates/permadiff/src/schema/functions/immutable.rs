@@ -231,7 +231,8 @@ fn storage_class_annotation(change: &Attempt) -> bool {
     let moved_to_field = change.desired.is_none()
         && live["storageClassName"].is_null()
         && change.live == Some(&desired["storageClassName"]);
-    change.below == [CLASS_ANNOTATION] && !moved_to_field
+    let differs = change.desired.map_or("", text) != change.live.map_or("", text);
+    change.below == [CLASS_ANNOTATION] && differs && !moved_to_field
 }
 
 fn volume_spec(change: &Attempt) -> bool {
