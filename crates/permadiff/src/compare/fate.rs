@@ -96,7 +96,9 @@ impl<'a> Walker<'a> {
                 .is_some_and(|(field, live)| field.is_immutable_default(live))
         };
         if holders.is_empty()
-            && (self.is_displaced_default() || (!here.slot.in_custom_resource && is_stuck()))
+            && (self.is_displaced_default()
+                || self.is_outdated_default()
+                || (!here.slot.in_custom_resource && is_stuck()))
         {
             return Fate::Remove(None);
         }
@@ -146,6 +148,18 @@ impl<'a> Walker<'a> {
             }
             _ => false,
         }
+    }
+
+    /// Whether the server derived this from a field further up, which desired changes. One that is
+    /// derived from a sibling is cleared as a leftover of that sibling's change.
+    fn is_outdated_default(&self) -> bool {
+        let (here, parent) = (self.trail.here(), self.trail.up(1));
+        let is_derived = here.slot.field.is_some_and(|field| field.default_is_derived());
+        if !is_derived || here.slot.in_custom_resource || parent.desired.is_none() {
+            return false;
+        }
+        let [old, new] = [self.live, self.desired].map(|root| here.slot.default(root, parent.live));
+        new.is_some() && old != new && old.as_deref() == here.live
     }
 
     /// `hostNetwork: false` is stored as absent, but a live `true` still overwrites it. Empty text

@@ -255,3 +255,24 @@ fn a_pods_own_request_is_a_default_only_if_the_server_would_derive_it() {
         ["spec.resources.requests.cpu: replace", "spec.resources.requests.memory: default"]
     );
 }
+
+#[test]
+fn a_default_goes_when_desired_changes_the_field_above_that_gave_it() {
+    let daemons = |kind: &str, rolling: &str| {
+        workload(
+            "DaemonSet",
+            &format!("updateStrategy: {{type: {kind}, rollingUpdate: {{{rolling}}}}}"),
+            "",
+        )
+    };
+    let sent = daemons("OnDelete", "");
+    let live = recording(&sent, daemons("OnDelete", "maxUnavailable: 0"));
+    assert_eq!(diff(&sent, &live), ["spec.updateStrategy.rollingUpdate.maxUnavailable: default"]);
+    assert_eq!(
+        diff(&daemons("RollingUpdate", ""), &live),
+        [
+            "spec.updateStrategy.rollingUpdate.maxUnavailable: update",
+            "spec.updateStrategy.type: update"
+        ]
+    );
+}

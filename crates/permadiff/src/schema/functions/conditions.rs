@@ -14,7 +14,6 @@ pub(in crate::schema) fn condition(name: &str) -> Option<Condition> {
 
         "no_type" => |at| text(&at.parent["type"]).is_empty(),
         "rolling_update" => |at| rolls(at.parent),
-        "rolling_daemon_set" => |at| rolls(&at.root["spec"]["updateStrategy"]),
         "no_parallelism" => |at| at.parent["parallelism"].is_null(),
         "generated_selector" => |at| at.root["spec"]["manualSelector"] != true,
 
@@ -42,7 +41,7 @@ fn has_volume_source(volume: &Value) -> bool {
     volume.as_object().is_some_and(|fields| fields.values().any(Value::is_object))
 }
 
-fn rolls(strategy: &Value) -> bool {
+pub(super) fn rolls(strategy: &Value) -> bool {
     matches!(text(&strategy["type"]), "" | "RollingUpdate")
 }
 

@@ -2,6 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
+use super::conditions::rolls;
 use super::{is_filled, pod_requests, text};
 use crate::schema::field::{Derivation, Scope};
 
@@ -18,6 +19,9 @@ pub(in crate::schema) fn derivation(name: &str) -> Option<Derivation> {
         "data_source_ref" => |at| copy(&at.parent["dataSource"]),
 
         "template_labels" => |at| copy(&at.root["spec"]["template"]["metadata"]["labels"]),
+        "daemons_unavailable" => {
+            |at| Some(json!(u8::from(rolls(&at.root["spec"]["updateStrategy"]))))
+        }
         "backoff_limit" => backoff_limit,
         "pod_replacement_policy" => pod_replacement_policy,
 
