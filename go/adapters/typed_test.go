@@ -5,13 +5,16 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	permadiff "github.com/permadiff/permadiff/go"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/apimachinery/pkg/util/yaml"
+	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
@@ -70,6 +73,11 @@ func TestTypedCasesHaveTheVerdictOfTheirText(t *testing.T) {
 func TestTypedSpecimensAreInSyncWithWhatTheServerMakesOfThem(t *testing.T) {
 	c := newCluster(t)
 	comparer, checked := c.comparer(), 0
+	server, err := discovery.NewDiscoveryClientForConfigOrDie(c.config).ServerVersion()
+	c.check(err)
+	// The specimens are those of 1.34. An older server drops the fields that it keeps behind a gate.
+	isOlder := version.MustParseGeneric(server.GitVersion).LessThan(version.MajorMinor(1, 34))
+	isFault := func(change permadiff.Change) bool { return !isOlder || change.Live != nil }
 	for _, path := range inRepository(t, "../../crates/permadiff-proof/specimens/*.yaml") {
 		text, err := os.ReadFile(path)
 		c.check(err)
@@ -96,7 +104,7 @@ func TestTypedSpecimensAreInSyncWithWhatTheServerMakesOfThem(t *testing.T) {
 				t.Logf("%T needs more of a setting: %v", desired, err)
 				continue
 			}
-			if report, err := comparer.Compare(ctx, desired, live); err != nil || report.Verdict != permadiff.InSync {
+			if report, err := comparer.Compare(ctx, desired, live); err != nil || slices.ContainsFunc(report.Changes, isFault) {
 				t.Errorf("%v (%v)", report, err)
 			}
 			checked++
