@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"runtime/debug"
 	"sync"
 
 	"github.com/tetratelabs/wazero"
@@ -57,6 +58,8 @@ func newPool(memoryLimit uint32) (*Pool, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w to compile: %w", ErrCrashed, err)
 	}
+	// The compiler leaves tens of MiB of garbage, on top of which the first instances would pile up.
+	debug.FreeOSMemory()
 	turns := make(chan struct{}, min(runtime.GOMAXPROCS(0), maxParallel))
 	return &Pool{runtime: wasmRuntime, module: module, turns: turns}, nil
 }
