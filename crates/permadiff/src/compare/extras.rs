@@ -155,14 +155,12 @@ fn pair_namesakes(
     [desired_hint, live_hint]: [impl Fn(usize) -> Option<u64>; 2],
     may_pair: impl Fn(usize, usize) -> bool,
 ) {
-    let mut repeated =
-        pairing::repeated(&pairing.lone_desired().filter_map(&desired_hint).collect::<Vec<_>>());
-    repeated
-        .extend(pairing::repeated(&pairing.lone_live().filter_map(&live_hint).collect::<Vec<_>>()));
+    let desired_hints: Vec<_> = pairing.lone_desired().filter_map(&desired_hint).collect();
+    let live_hints: Vec<_> = pairing.lone_live().filter_map(&live_hint).collect();
+    let repeated = pairing::repeated(&desired_hints, &live_hints);
     if repeated.is_empty() {
         return;
     }
-    repeated.sort_unstable();
     let is_repeated =
         |hint: Option<u64>| hint.is_some_and(|hint| repeated.binary_search(&hint).is_ok());
     let wanted =

@@ -32,8 +32,8 @@ impl<'a> Walker<'a> {
     pub(super) fn carry_out(&mut self, fate: Fate<'a>) {
         match fate {
             Fate::Remove(rule) => {
-                let action = self.default_only_for_desired().map_or(Action::Remove, Action::Set);
-                self.change(rule, || action);
+                let default = self.found.is_drafting().then(|| self.default_only_for_desired());
+                self.change(rule, || default.flatten().map_or(Action::Remove, Action::Set));
             }
             Fate::Keep(why) | Fate::Taken(why) | Fate::Unchecked(why) => {
                 self.ignore(self.trail.in_force().ignore.map_or(why, Why::rule));

@@ -146,11 +146,8 @@ impl<'a> Walker<'a> {
         };
         let (desired_ids, desired_spellings) = hashes(self.desired, desired);
         let (live_ids, live_spellings) = hashes(self.live, live);
-        let mut repeated = Vec::new();
-        if is_keyed {
-            repeated = [pairing::repeated(&desired_ids), pairing::repeated(&live_ids)].concat();
-            repeated.sort_unstable();
-        }
+        let repeated =
+            if is_keyed { pairing::repeated(&desired_ids, &live_ids) } else { Vec::new() };
 
         let mut pairing = Pairing::new(desired.len(), live.len());
         if repeated.is_empty() {

@@ -107,8 +107,14 @@ impl Pairing {
     }
 }
 
-/// The hashes that stand more than once, sorted.
-pub(super) fn repeated(hashes: &[u64]) -> Vec<u64> {
+/// The hashes that either side has more than once, sorted.
+pub(super) fn repeated(desired: &[u64], live: &[u64]) -> Vec<u64> {
+    let mut hashes = [repeated_in(desired), repeated_in(live)].concat();
+    hashes.sort_unstable();
+    hashes
+}
+
+fn repeated_in(hashes: &[u64]) -> Vec<u64> {
     const FEW: usize = 8;
     if hashes.len() <= FEW && (1..hashes.len()).all(|end| !hashes[..end].contains(&hashes[end])) {
         return Vec::new();

@@ -2,6 +2,8 @@
 //!
 //! Each function says whether the server refuses or ignores the attempt.
 
+use std::collections::HashSet;
+
 use serde_json::Value;
 
 use super::conditions::{has_cluster_ip, has_health_check_port, is_load_balancer};
@@ -106,15 +108,20 @@ fn quota_scopes(change: &Attempt) -> bool {
 fn pod_spec(change: &Attempt) -> bool {
     let (desired, live) = specs(change);
     let gated = is_filled(&live["schedulingGates"]);
-    let is_still_tolerated =
-        |old: &Value| items(&desired["tolerations"]).iter().any(|new| tolerates_same(old, new));
+    let tolerated = || items(&desired["tolerations"]).iter().map(what_it_tolerates);
     let allowed = match change.below {
         [list @ ("containers" | "initContainers"), "image"] => keeps_pull_policy(change, list),
         ["tolerations", "tolerationSeconds"] => true,
-        ["tolerations"] => change.live.is_none_or(is_still_tolerated),
+        ["tolerations"] => {
+            change.live.map(what_it_tolerates).is_none_or(|old| tolerated().any(|new| new == old))
+        }
         // One of two copies may be edited, since the other still stands for it.
-        ["tolerations", _] => (items(&live["tolerations"]).iter())
-            .all(|old| is_default_toleration(old) || is_still_tolerated(old)),
+        ["tolerations", _] => {
+            let tolerated: HashSet<_> = tolerated().collect();
+            (items(&live["tolerations"]).iter()).all(|old| {
+                is_default_toleration(old) || tolerated.contains(&what_it_tolerates(old))
+            })
+        }
         ["schedulingGates"] => change.desired.is_none(),
         ["activeDeadlineSeconds"] => {
             let seconds = |side: Option<&Value>| side.and_then(Value::as_i64).unwrap_or(i64::MAX);
@@ -127,8 +134,8 @@ fn pod_spec(change: &Attempt) -> bool {
     !allowed
 }
 
-fn tolerates_same(one: &Value, other: &Value) -> bool {
-    ["effect", "key", "operator", "value"].iter().all(|name| text(&one[name]) == text(&other[name]))
+fn what_it_tolerates(toleration: &Value) -> [&str; 4] {
+    ["effect", "key", "operator", "value"].map(|name| text(&toleration[name]))
 }
 
 /// A pod's image may change, but not the pull policy that its tag implies.
