@@ -77,7 +77,9 @@ func TestTypedSpecimensAreInSyncWithWhatTheServerMakesOfThem(t *testing.T) {
 	c.check(err)
 	// The specimens are those of 1.34. An older server drops the fields that it keeps behind a gate.
 	isOlder := version.MustParseGeneric(server.GitVersion).LessThan(version.MajorMinor(1, 34))
-	isFault := func(change permadiff.Change) bool { return !isOlder || change.Live != nil }
+	onlyLacksFields := func(changes []permadiff.Change) bool {
+		return len(changes) > 0 && !slices.ContainsFunc(changes, func(change permadiff.Change) bool { return change.Live != nil })
+	}
 	for _, path := range inRepository(t, "../../crates/permadiff-proof/specimens/*.yaml") {
 		text, err := os.ReadFile(path)
 		c.check(err)
@@ -104,7 +106,8 @@ func TestTypedSpecimensAreInSyncWithWhatTheServerMakesOfThem(t *testing.T) {
 				t.Logf("%T needs more of a setting: %v", desired, err)
 				continue
 			}
-			if report, err := comparer.Compare(ctx, desired, live); err != nil || slices.ContainsFunc(report.Changes, isFault) {
+			report, err := comparer.Compare(ctx, desired, live)
+			if err != nil || (report.Verdict != permadiff.InSync && !(isOlder && onlyLacksFields(report.Changes))) {
 				t.Errorf("%v (%v)", report, err)
 			}
 			checked++

@@ -123,12 +123,11 @@ fn normalise(place: &Place, value: &mut Value) {
 
 /// Admission leaves these out if the pod tolerates everything, but no update can take them away.
 fn drop_default_tolerations(pod: &mut Value, desired: &Value) {
+    const KEYS: [&str; 2] = ["node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable"];
     let asked_for =
         |key: &Value| items(&desired["spec"]["tolerations"]).iter().any(|own| own["key"] == *key);
     if let Some(tolerations) = pod["spec"]["tolerations"].as_array_mut() {
-        tolerations.retain(|each| {
-            !text(&each["key"]).starts_with("node.kubernetes.io/") || asked_for(&each["key"])
-        });
+        tolerations.retain(|each| !KEYS.contains(&text(&each["key"])) || asked_for(&each["key"]));
     }
 }
 
