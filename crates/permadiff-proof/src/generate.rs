@@ -1,11 +1,11 @@
-//! Makes random edits along the server's OpenAPI. The server weeds out the invalid ones.
+//! Makes random edits along the server's OpenAPI. The server rejects the invalid ones.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use fastrand::Rng;
 use serde_json::{Map, Value, json};
 
-use crate::essence::magnitude;
+use crate::equality::quantity_value;
 use crate::json::{self, items, text};
 use crate::openapi::{OpenApi, Place};
 
@@ -13,18 +13,18 @@ use crate::openapi::{OpenApi, Place};
 pub(crate) type FieldId<'a> = (&'a str, &'a str);
 
 /// Below this depth, new structs get only their required fields.
-const RICH_DEPTH: usize = 3;
+const OPTIONAL_FIELDS_DEPTH: usize = 3;
 
 pub(crate) struct Generator<'a> {
     openapi: &'a OpenApi,
     pub(crate) rng: Rng,
-    /// Valid values seen in the specimens, by field name and shape. OpenAPI has no formats to go by.
+    /// The specimens' values by field name and shape. OpenAPI does not say which strings are valid.
     examples: BTreeMap<(&'a str, String), Vec<Value>>,
     /// Fields whose stored value an accepted edit has changed.
     pub(crate) reached: BTreeSet<FieldId<'a>>,
 }
 
-/// Tells a list from its items, and `path: string` from `path: SomeType`.
+/// A name for a schema's type, so that fields of one name but different types share no examples.
 fn shape_name(schema: &Value) -> String {
     let inner = schema.get("items").or(schema.get("additionalProperties"));
     let own = schema["$ref"].as_str().unwrap_or(text(&schema["type"]));
@@ -104,7 +104,7 @@ impl<'a> Generator<'a> {
         self.reached = reached;
         let (parent, type_name, field, schema) = *slot?;
 
-        // Where the field is one of several that exclude each other, a sibling has to go.
+        // The field may belong to a one-of, so sometimes remove another field beside it.
         let siblings =
             parent.value.as_object()?.keys().filter(|name| !self.openapi.requires(type_name, name));
         if let Some(sibling) = self.rng.choice(siblings.collect::<Vec<_>>())
@@ -215,8 +215,8 @@ impl<'a> Generator<'a> {
             fields.filter(|(field, _)| self.openapi.is_writable(type_name, field)).collect();
         let mut structure = Map::new();
         for (field, schema) in &fields {
-            // About one optional field in each struct, which suits one-ofs.
-            let chosen = depth < RICH_DEPTH && self.rng.usize(..=fields.len()) == 0;
+            // Set about one optional field, because a one-of allows no more.
+            let chosen = depth < OPTIONAL_FIELDS_DEPTH && self.rng.usize(..=fields.len()) == 0;
             if chosen || *field == "name" || self.openapi.requires(type_name, field) {
                 structure.insert((*field).to_owned(), self.value(field, schema, depth + 1));
             }
@@ -249,6 +249,6 @@ fn zero(like: &Value) -> Value {
 
 /// The same quantity as a bare number.
 fn respell(place: &Place) -> (String, Value) {
-    let bare = magnitude(text(place.value)).map(|amount| Value::from(amount.to_string()));
+    let bare = quantity_value(text(place.value)).map(|amount| Value::from(amount.to_string()));
     (place.pointer.clone(), bare.unwrap_or_else(|| place.value.clone()))
 }

@@ -5,7 +5,7 @@
 //! against the server's answers. Trials come from the [`Specimen`]s, and from a seeded generator
 //! that edits them along the server's OpenAPI. `docs/proof.md` has the method and the results.
 
-mod essence;
+mod equality;
 mod generate;
 mod json;
 mod openapi;
@@ -13,12 +13,15 @@ mod run;
 mod server;
 mod shrink;
 mod specimen;
+mod sync;
 mod table;
 mod trial;
+mod trials;
 
 pub use openapi::{OpenApi, Place, Trail};
-pub use run::{Summary, dropped_field, run};
+pub use run::{Summary, run};
 pub use server::{Answer, Features, Server};
 pub use specimen::Specimen;
 pub use table::{Entry, Table};
 pub use trial::{Fault, FirstWrite, Trial};
+pub use trials::dropped_field;

@@ -65,7 +65,7 @@ async fn generate(args: &Args) -> Result<usize> {
     let runs = (servers.iter().zip(args.seed..))
         .map(|(server, seed)| run(server, seed, share, &args.kind, reporter(seed)));
     let mut total = Summary::default();
-    try_join_all(runs).await?.into_iter().for_each(|summary| total.absorb(summary));
+    try_join_all(runs).await?.into_iter().for_each(|summary| total.add(summary));
     if args.unreached {
         println!("{}\n", total.unreached().join("\n"));
     }

@@ -5,30 +5,14 @@ use std::fmt;
 
 use anyhow::{Context, Result};
 use permadiff::Verdict;
-use serde_json::Value;
 
-use crate::generate::Generator;
-use crate::json::{self, text};
+use crate::json::text;
 use crate::server::Server;
 use crate::shrink::shrink;
-use crate::specimen::Specimen;
-use crate::table;
-use crate::trial::{FirstWrite, Trial};
+use crate::trials::Trials;
 
-/// Edits in one trial. Short trials keep objects small; long ones reach deep fields.
-const TRIAL_LENGTH: std::ops::Range<usize> = 4..24;
-const ATTEMPTS_PER_EDIT: usize = 8;
 /// A run stops after this many faults, since shrinking each takes many requests.
-const FAULT_LIMIT: usize = 50;
-
-/// Fields that the server drops or moves for reasons other than a feature gate.
-const NEVER_GATED: &[&str] = &[
-    "deprecatedTopology",
-    "internalTrafficPolicy",
-    "secrets",
-    "sessionAffinityConfig",
-    "stringData",
-];
+pub(crate) const FAULT_LIMIT: usize = 50;
 
 /// What a run did and found.
 #[derive(Default)]
@@ -58,7 +42,7 @@ impl Summary {
     }
 
     /// Adds the tally of another run.
-    pub fn absorb(&mut self, other: Self) {
+    pub fn add(&mut self, other: Self) {
         for (verdict, count) in other.verdicts {
             *self.verdicts.entry(verdict).or_default() += count;
         }
@@ -84,40 +68,16 @@ pub async fn run(
     kinds: &[String],
     mut progress: impl FnMut(&Summary),
 ) -> Result<Summary> {
-    let openapi = server.openapi();
-    let specimens = Specimen::all()?;
-    let examples: Vec<_> = specimens.iter().flat_map(Specimen::versions).collect();
-    let mut generator = Generator::new(openapi, &examples);
-    let starts = starting_points(server, &specimens, kinds).await?;
+    let mut trials = Trials::new(server, seed, kinds).await?;
     let mut summary = Summary::default();
-
-    let mut seeds = fastrand::Rng::with_seed(seed);
     while summary.accepted() < edits && summary.faults.len() < FAULT_LIMIT {
-        generator.rng = seeds.fork();
-        let (start, status) =
-            generator.rng.choice(&starts).context("no specimen of these kinds")?;
-        let first_writes = [FirstWrite::Sync, FirstWrite::Create, FirstWrite::Apply];
-        let mut first_write = first_writes[generator.rng.usize(..first_writes.len())];
-        if start["kind"] == "CertificateSigningRequest" {
-            // The server keeps no managedFields for its spec, so only a record shows a removal.
-            first_write = FirstWrite::Sync;
-        }
-        let mut trial = Trial {
-            first_write,
-            foreign: generator.rng.bool(),
-            status: status.clone(),
-            versions: vec![start.clone()],
-        };
-        let meanings = add_edits(server, &mut generator, &mut trial.versions, &mut summary).await?;
-        // Noted whatever the outcome, so that mending a fault changes no later trial.
-        let changes = meanings.windows(2).flat_map(|pair| openapi.differences(&pair[0], &pair[1]));
-        generator.reached.extend(changes.filter_map(|trail| trail.last().copied()));
-        match trial.run_with(server, &meanings).await {
+        let (trial, previews) = trials.next().await?;
+        match trial.run_with(server, &previews).await {
             Ok(verdicts) => {
-                verdicts
-                    .into_iter()
-                    .for_each(|verdict| *summary.verdicts.entry(verdict).or_default() += 1);
-                summary.kinds.insert(text(&start["kind"]).to_owned());
+                for verdict in verdicts {
+                    *summary.verdicts.entry(verdict).or_default() += 1;
+                }
+                summary.kinds.insert(text(&trial.versions[0]["kind"]).to_owned());
             }
             Err(error) => {
                 let fault = error.downcast().with_context(|| serde_json::json!(trial))?;
@@ -127,93 +87,11 @@ pub async fn run(
         }
         progress(&summary);
     }
-    for id @ (type_name, field) in openapi.writable_fields() {
-        summary.fields.insert(format!("{type_name}.{field}"), generator.reached.contains(&id));
+    for id @ (type_name, field) in server.openapi().writable_fields() {
+        let is_reached = trials.generator.reached.contains(&id);
+        summary.fields.insert(format!("{type_name}.{field}"), is_reached);
     }
-    Ok(summary)
-}
-
-/// Every version of a specimen that this server takes, with its status.
-async fn starting_points(
-    server: &Server,
-    specimens: &[Specimen],
-    kinds: &[String],
-) -> Result<Vec<(Value, Value)>> {
-    let mut starts = Vec::new();
-    for specimen in specimens.iter().filter(|specimen| !specimen.gated) {
-        for object in specimen.versions() {
-            let wanted = kinds.is_empty() || kinds.iter().any(|kind| object["kind"] == **kind);
-            if wanted
-                && let Ok(meaning) = server.preview(&object).await?.object()
-                && dropped_field(server, &object, &meaning).is_none()
-            {
-                starts.push((object, specimen.status.clone()));
-            }
-        }
-    }
-    Ok(starts)
-}
-
-/// Appends valid versions, and gives the server's answer to a dry-run create of every version.
-async fn add_edits(
-    server: &Server,
-    generator: &mut Generator<'_>,
-    versions: &mut Vec<Value>,
-    summary: &mut Summary,
-) -> Result<Vec<Value>> {
-    let mut meanings = vec![server.preview(&versions[0]).await?.object()?];
-    let length = generator.rng.usize(TRIAL_LENGTH);
-    for _ in 0..length * ATTEMPTS_PER_EDIT {
-        let Some(last) = versions.last().filter(|_| versions.len() <= length) else { break };
-        let edited = generator.edit(last);
-        if edited == *last {
-            continue;
-        }
-        let answer = server.preview(&edited).await?.object().ok();
-        let Some(meaning) = answer.filter(|_| !contradicts_itself(&edited)) else {
-            summary.invalid += 1;
-            continue;
-        };
-        if let Some(field) = dropped_field(server, &edited, &meaning) {
-            *summary.gated.entry(field).or_default() += 1;
-            continue;
-        }
-        versions.push(edited);
-        meanings.push(meaning);
-    }
-    Ok(meanings)
-}
-
-/// Nonsense that the server lets through: a Node with two first ranges, of which it drops one; a
-/// node port for an external name, which it stores or drops depending on the Service's past;
-/// rules in an aggregated role, which a controller would overwrite; and random bytes as a CRD's
-/// certificates, with which it is never established.
-fn contradicts_itself(object: &Value) -> bool {
-    let spec = &object["spec"];
-    let [only, first] = [&spec["podCIDR"], &spec["podCIDRs"][0]];
-    let has_node_port = |port: &Value| !json::is_zero(&port["nodePort"]);
-    (!json::is_zero(only) && !first.is_null() && only != first)
-        || (spec["type"] == "ExternalName" && json::items(&spec["ports"]).iter().any(has_node_port))
-        || (object["aggregationRule"].is_object() && !json::is_zero(&object["rules"]))
-        || !json::is_zero(&spec["conversion"]["webhook"]["clientConfig"]["caBundle"])
-}
-
-/// A field that was sent with some content and is not in the answer, as happens to a gated one.
-pub fn dropped_field(server: &Server, sent: &Value, answer: &Value) -> Option<String> {
-    let places = server.openapi().places(sent);
-    let dropped = places.iter().find(|place| {
-        answer.pointer(&place.pointer).is_none()
-            && (has_content(place.value) || place.trail.last().is_some_and(table::is_pointer))
-            && !place.trail.iter().any(|(_, field)| NEVER_GATED.contains(field))
-    })?;
-    dropped.trail.last().map(|(type_name, field)| format!("{type_name}.{field}"))
-}
-
-fn has_content(value: &Value) -> bool {
-    match value {
-        Value::Object(map) => map.values().any(has_content),
-        other => !json::is_zero(other),
-    }
+    Ok(Summary { invalid: trials.invalid, gated: trials.gated, ..summary })
 }
 
 impl fmt::Display for Summary {

@@ -1,4 +1,4 @@
-//! A control plane of the proof's own: no controller races it, and nothing stored can harm another test.
+//! A private API server for the judge. It has no controllers, so only the judge changes its objects.
 
 use std::io::{BufRead, BufReader};
 use std::path::Path;
@@ -16,13 +16,17 @@ use crate::json::text;
 use crate::openapi::OpenApi;
 use crate::specimen;
 
-const NAMESPACE: &str = "proof";
+pub(crate) const NAMESPACE: &str = "proof";
 pub(crate) const OWNER: &str = "owner";
 
-/// Generated webhooks, policies, quotas and flow schemas are stored but never called or enforced.
 const FLAGS: &str = "--audit-log-path= --enable-priority-and-fairness=false --watch-cache=false \
-    --service-cluster-ip-range=10.96.0.0/16,fd00:10:96::/112 \
-    --disable-admission-plugins=MutatingAdmissionWebhook,ValidatingAdmissionWebhook,ValidatingAdmissionPolicy,ResourceQuota";
+    --service-cluster-ip-range=10.96.0.0/16,fd00:10:96::/112";
+
+/// Generated webhooks, policies and quotas must be stored, but never called or enforced.
+const NO_ADMISSION: &str = "--disable-admission-plugins=MutatingAdmissionWebhook,\
+    ValidatingAdmissionWebhook,ValidatingAdmissionPolicy,ResourceQuota";
+const ALL_FEATURES: &str =
+    "--runtime-config=api/all=true --feature-gates=AllAlpha=true,AllBeta=true";
 
 /// Which APIs and feature gates a server has.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -31,6 +35,8 @@ pub enum Features {
     Default,
     /// Alpha and beta ones too.
     All,
+    /// The default ones, and webhooks are called. Never store a generated webhook on this server.
+    Webhooks,
 }
 
 /// An HTTP status with its body.
@@ -60,16 +66,17 @@ pub struct Server {
 impl Server {
     /// Starts one with `scripts/with-cluster`.
     pub async fn start(features: Features) -> Result<Self> {
-        let all = "--runtime-config=api/all=true --feature-gates=AllAlpha=true,AllBeta=true";
+        let flags = match features {
+            Features::Default => format!("{FLAGS} {NO_ADMISSION}"),
+            Features::All => format!("{FLAGS} {NO_ADMISSION} {ALL_FEATURES}"),
+            Features::Webhooks => FLAGS.to_owned(),
+        };
         let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../scripts/with-cluster");
         // The shell, and with it the control plane, ends when its standard input closes.
         let mut process = Command::new(script)
             .args(["--no-controllers", "sh", "-c", r#"echo "kubeconfig $KUBECONFIG"; cat"#])
-            .env(
-                "APISERVER_FLAGS",
-                format!("{FLAGS} {}", if features == Features::All { all } else { "" }),
-            )
-            // Memory for speed: the server otherwise spends much of its time collecting garbage.
+            .env("APISERVER_FLAGS", flags)
+            // With Go's default, the server spends much of its time collecting garbage.
             .env("GOGC", "400")
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
@@ -88,7 +95,7 @@ impl Server {
         server.openapi = OpenApi::new(server.get("/openapi/v2").await?.object()?);
         let version = server.get("/version").await?.object()?;
         server.minor = text(&version["minor"]).trim_end_matches('+').parse()?;
-        for object in specimen::documents(include_str!("../specimens/setting.yaml"))? {
+        for object in specimen::documents(include_str!("../specimens/prerequisites.yaml"))? {
             server.create(&object).await?.object()?;
         }
         Ok(server)

@@ -1,17 +1,18 @@
-//! Syncs an object through a series of versions, and holds each step against the server.
+//! Syncs an object through a series of versions, and checks each step against the server.
 
 use std::fmt;
 
 use anyhow::{Result, bail};
-use http::{Method, Request};
-use permadiff::sync::{Decision, Options, Outcome, Reply, Session, Step, Verb};
+use http::Method;
+use permadiff::sync::{Options, Session};
 use permadiff::{Comparer, Verdict};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::essence::{self, Essence, FOREIGN};
+use crate::equality::{self, Equality, FOREIGN};
 use crate::json::{self, text};
 use crate::server::{OWNER, Server};
+use crate::sync::{self, Synced};
 
 /// How the object came to exist, which decides what evidence of ownership permadiff finds.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -45,14 +46,14 @@ pub struct Trial {
 pub struct Fault {
     /// The check that failed.
     pub check: &'static str,
-    /// The index of the version that was being synced.
+    /// The index of the trial's version, or of the history's step, at which it failed.
     pub step: usize,
-    detail: String,
+    pub(crate) detail: String,
 }
 
 impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} at version {}: {}", self.check, self.step, self.detail)
+        write!(f, "{} at step {}: {}", self.check, self.step, self.detail)
     }
 }
 
@@ -61,28 +62,28 @@ impl std::error::Error for Fault {}
 impl Trial {
     /// The verdict on each edit. A disagreement is an error that holds a [`Fault`].
     pub async fn run(&self, server: &Server) -> Result<Vec<Verdict>> {
-        let mut meanings = Vec::new();
+        let mut previews = Vec::new();
         for version in &self.versions {
-            meanings.push(server.preview(version).await?.object()?);
+            previews.push(server.preview(version).await?.object()?);
         }
-        self.run_with(server, &meanings).await
+        self.run_with(server, &previews).await
     }
 
-    /// `meanings` holds the server's answer to a dry-run create of each version.
+    /// `previews` holds the server's answer to a dry-run create of each version.
     pub(crate) async fn run_with(
         &self,
         server: &Server,
-        meanings: &[Value],
+        previews: &[Value],
     ) -> Result<Vec<Verdict>> {
         let comparer = Comparer::new().field_manager(OWNER);
         let mut judge = Judge {
             trial: self,
             server,
             comparer,
-            essence: Essence::new(server.openapi(), &self.versions[0]),
+            equality: Equality::new(server.openapi(), &self.versions[0]),
             step: 0,
         };
-        let verdicts = judge.all_steps(meanings).await;
+        let verdicts = judge.all_steps(previews).await;
         server.remove(&self.versions[0]).await?;
         verdicts
     }
@@ -92,7 +93,7 @@ struct Judge<'a> {
     trial: &'a Trial,
     server: &'a Server,
     comparer: Comparer,
-    essence: Essence<'a>,
+    equality: Equality<'a>,
     step: usize,
 }
 
@@ -101,22 +102,22 @@ impl Judge<'_> {
         Fault { check, step: self.step, detail: detail.to_string() }.into()
     }
 
-    async fn all_steps(&mut self, meanings: &[Value]) -> Result<Vec<Verdict>> {
-        let mut live = self.establish(&self.trial.versions[0]).await?;
+    async fn all_steps(&mut self, previews: &[Value]) -> Result<Vec<Verdict>> {
+        let mut live = self.create(&self.trial.versions[0]).await?;
         let mut verdicts = Vec::new();
-        for (step, (desired, meaning)) in
-            self.trial.versions.iter().zip(meanings).enumerate().skip(1)
+        for (step, (desired, preview)) in
+            self.trial.versions.iter().zip(previews).enumerate().skip(1)
         {
             self.step = step;
-            let verdict = self.check_verdict(desired, meaning, &live).await?;
+            let verdict = self.check_verdict(desired, preview, &live).await?;
             live = if verdict == Verdict::Replace {
                 self.server.remove(desired).await?;
-                self.establish(desired).await?
+                self.create(desired).await?
             } else {
-                self.check_write(desired, meaning, &live, verdict).await?
+                self.check_write(desired, preview, &live, verdict).await?
             };
             if verdict != Verdict::InSync {
-                self.essence.former = desired;
+                self.equality.previous = desired;
             }
             verdicts.push(verdict);
         }
@@ -124,10 +125,10 @@ impl Judge<'_> {
     }
 
     /// Creates the object, lets others touch it, and checks that it is still in sync.
-    async fn establish(&self, desired: &Value) -> Result<Value> {
+    async fn create(&self, desired: &Value) -> Result<Value> {
         let (server, url) = (self.server, self.server.url(desired));
         let mut live = match self.trial.first_write {
-            FirstWrite::Sync => self.sync(desired, &Value::Null).await?.0.object().clone(),
+            FirstWrite::Sync => self.sync(desired, &Value::Null).await?.outcome.object().clone(),
             FirstWrite::Create => server.create(desired).await?.object()?,
             // Apply refuses some objects that create takes, such as those with repeated keys.
             FirstWrite::Apply => {
@@ -154,7 +155,7 @@ impl Judge<'_> {
                 .await?;
             live = answer.object().unwrap_or(live);
         }
-        self.check_quiet(desired, &live)?;
+        self.check_in_sync(desired, &live)?;
         Ok(live)
     }
 
@@ -177,25 +178,29 @@ impl Judge<'_> {
     async fn check_verdict(
         &self,
         desired: &Value,
-        meaning: &Value,
+        preview: &Value,
         live: &Value,
     ) -> Result<Verdict> {
         let report = self
             .comparer
             .compare_values(desired, live)
             .map_err(|error| self.fault("error", error))?;
-        let (wanted, held) = (self.essence.of(meaning, desired), self.essence.of(live, desired));
-        let difference = json::first_difference("", &held, &wanted);
+        let (wanted, actual) =
+            (self.equality.normal_form(preview, desired), self.equality.normal_form(live, desired));
+        let difference = json::first_difference("", &actual, &wanted);
         let expected = match difference {
             None => Verdict::InSync,
-            // Where permadiff says otherwise, its own write shows whether an update can do it.
+            // If permadiff wrongly holds an update to be possible, its own write will fail.
             Some(_)
                 if report.verdict() == Verdict::Replace
-                    && self.update_fails(desired, meaning, live).await? =>
+                    && self.update_fails(desired, preview, live).await? =>
             {
                 Verdict::Replace
             }
-            Some(_) if rolls(desired) && wanted["spec"]["template"] != held["spec"]["template"] => {
+            Some(_)
+                if is_workload(desired)
+                    && wanted["spec"]["template"] != actual["spec"]["template"] =>
+            {
                 Verdict::Roll
             }
             Some(_) => Verdict::Update,
@@ -211,19 +216,19 @@ impl Judge<'_> {
     }
 
     /// Whether the server refuses or ignores a plain update to the desired object.
-    async fn update_fails(&self, desired: &Value, meaning: &Value, live: &Value) -> Result<bool> {
+    async fn update_fails(&self, desired: &Value, preview: &Value, live: &Value) -> Result<bool> {
         // A Job or Pod is refused unless it repeats what its create added.
         let mut update = if matches!(text(&desired["kind"]), "Job" | "Pod") {
-            essence::with_identity(
-                meaning,
+            equality::with_generated_names(
+                preview,
                 text(&live["metadata"]["uid"]),
-                essence::token_volume(live).unwrap_or("kube-api-access"),
+                equality::token_volume(live).unwrap_or("kube-api-access"),
             )
         } else {
             desired.clone()
         };
         if update["metadata"]["finalizers"].is_null() {
-            update["metadata"]["finalizers"] = meaning["metadata"]["finalizers"].clone();
+            update["metadata"]["finalizers"] = preview["metadata"]["finalizers"].clone();
         }
         // The server's own controllers write the status of a few kinds at any time.
         let url = self.server.url(live);
@@ -236,7 +241,10 @@ impl Judge<'_> {
             }
         };
         Ok(match answer.status {
-            200 => self.essence.of(&answer.body, desired) != self.essence.of(meaning, desired),
+            200 => {
+                self.equality.normal_form(&answer.body, desired)
+                    != self.equality.normal_form(preview, desired)
+            }
             status => status == 422 || status == 403,
         })
     }
@@ -244,17 +252,20 @@ impl Judge<'_> {
     async fn check_write(
         &self,
         desired: &Value,
-        meaning: &Value,
+        preview: &Value,
         live: &Value,
         verdict: Verdict,
     ) -> Result<Value> {
-        let (outcome, _) = self.sync(desired, live).await?;
+        let outcome = self.sync(desired, live).await?.outcome;
         let stored = outcome.object().clone();
-        let (held, wanted) = (self.essence.of(&stored, desired), self.essence.of(meaning, desired));
-        if let Some(difference) = json::first_difference("", &held, &wanted) {
+        let (actual, wanted) = (
+            self.equality.normal_form(&stored, desired),
+            self.equality.normal_form(preview, desired),
+        );
+        if let Some(difference) = json::first_difference("", &actual, &wanted) {
             return Err(self.fault("wrong write", difference));
         }
-        if rolls(desired)
+        if is_workload(desired)
             && verdict != Verdict::Roll
             && stored["spec"]["template"] != live["spec"]["template"]
         {
@@ -265,14 +276,14 @@ impl Judge<'_> {
         if foreign_count(&stored) < foreign_count(live) {
             return Err(self.fault("foreign field lost", outcome.report()));
         }
-        let (again, requests) = self.sync(desired, &stored).await?;
-        if requests > 0 {
-            return Err(self.fault("second sync not quiet", again.report()));
+        let again = self.sync(desired, &stored).await?;
+        if again.requests > 0 {
+            return Err(self.fault("second sync not quiet", again.outcome.report()));
         }
         Ok(stored)
     }
 
-    fn check_quiet(&self, desired: &Value, live: &Value) -> Result<()> {
+    fn check_in_sync(&self, desired: &Value, live: &Value) -> Result<()> {
         let report = self
             .comparer
             .compare_values(desired, live)
@@ -283,51 +294,16 @@ impl Judge<'_> {
         Ok(())
     }
 
-    /// One sync with no memory of earlier ones, and the number of requests that it made.
-    async fn sync(&self, desired: &Value, live: &Value) -> Result<(Outcome, usize)> {
+    /// One sync that has no memory of earlier ones.
+    async fn sync(&self, desired: &Value, live: &Value) -> Result<Synced> {
         let session = Session::new(&self.comparer, desired.clone(), Options::default());
-        let mut session = session.map_err(|error| self.fault("error", error))?.live(live.clone());
-        let (mut step, mut requests) = (session.start(), 0);
-        loop {
-            step = match step {
-                Step::Send(request) => {
-                    requests += 1;
-                    session.reply(self.send(desired, &request).await?)
-                }
-                Step::Approve(_) => session.decide(Decision::Proceed),
-                Step::Wait(_) => session.resume(),
-                Step::Done(outcome) => return Ok((outcome, requests)),
-                Step::Failed(failure) => return Err(self.fault("sync failed", failure)),
-            };
-        }
-    }
-
-    async fn send(&self, object: &Value, request: &permadiff::sync::Request) -> Result<Reply> {
-        let (method, media) = match request.verb() {
-            Verb::Get => (Method::GET, "application/json"),
-            Verb::Create => (Method::POST, "application/json"),
-            Verb::Patch => (Method::PATCH, "application/json-patch+json"),
-            other => return Err(self.fault("unexpected request", format!("{other:?}"))),
-        };
-        let collection = self.server.collection_url(object);
-        let path: Vec<_> = [
-            Some(&*collection),
-            request.name().filter(|_| method != Method::POST),
-            request.subresource(),
-        ]
-        .into_iter()
-        .flatten()
-        .collect();
-        let query: Vec<_> =
-            request.query().iter().map(|(name, value)| format!("{name}={value}")).collect();
-        let url = format!("{}?{}", path.join("/"), query.join("&"));
-        let head = Request::builder().method(method).uri(url).header("content-type", media);
-        let answer = self.server.send(head, request.body().unwrap_or(&Value::Null)).await?;
-        Ok(Reply::new(answer.status, answer.body))
+        let session = session.map_err(|error| self.fault("error", error))?.live(live.clone());
+        let synced = sync::drive(self.server, desired, session).await?;
+        synced.map_err(|failure| self.fault("sync failed", failure))
     }
 }
 
-fn rolls(object: &Value) -> bool {
+fn is_workload(object: &Value) -> bool {
     matches!(text(&object["kind"]), "DaemonSet" | "Deployment" | "StatefulSet")
 }
 
@@ -335,7 +311,7 @@ fn rolls(object: &Value) -> bool {
 fn foreign_additions(object: &Value) -> Value {
     let metadata = json!({"annotations": {FOREIGN: "kept"}});
     let sidecar = json!({"containers": [{"name": FOREIGN, "image": "proxy:1"}]});
-    if rolls(object) {
+    if is_workload(object) {
         json!({"metadata": metadata, "spec": {"template": {"metadata": metadata, "spec": sidecar}}})
     } else {
         json!({"metadata": metadata})

@@ -1,7 +1,7 @@
-//! What a stored object means: the judge's own equality, which shares no code with permadiff's.
+//! The judge's own test of whether two objects mean the same. It shares no code with permadiff's.
 //!
-//! It works on the server's answers, so defaults and zero values are already settled. Left to do
-//! are the equivalences that the server does not apply: order, spelling and empty structs.
+//! It works on the server's answers, which already have their defaults. It adds the equivalences
+//! that the server does not apply: list order, the spelling of quantities, and empty structs.
 
 use std::sync::LazyLock;
 
@@ -11,32 +11,33 @@ use crate::json::{self, items, text};
 use crate::openapi::{OpenApi, Place};
 use crate::table::{Entry, Table};
 
-/// Marks what another field manager has added.
+/// The name of the other field manager, and of each annotation and container that it adds.
 pub(crate) const FOREIGN: &str = "foreign";
 
 /// Fields for which the server picks a value at create, and then keeps it.
 const ALLOCATED: &[&str] =
     &["clusterIP", "clusterIPs", "healthCheckNodePort", "ipFamilies", "ipFamilyPolicy", "nodePort"];
 
-/// Which order and which empty struct has meaning is a judgement that no server can make.
+/// The server stores any order and any empty struct as sent, so these facts come from the table.
 static UNORDERED: LazyLock<Vec<Entry>> = LazyLock::new(|| Table::load().stating(&["unordered"]));
-static HOLLOW: LazyLock<Vec<Entry>> =
+static EMPTY_MEANS_ABSENT: LazyLock<Vec<Entry>> =
     LazyLock::new(|| Table::load().stating(&["empty-means-absent"]));
 
-pub(crate) struct Essence<'a> {
+/// Two objects mean the same if their normal forms are equal.
+pub(crate) struct Equality<'a> {
     openapi: &'a OpenApi,
     /// The version that the owner wrote last.
-    pub(crate) former: &'a Value,
+    pub(crate) previous: &'a Value,
 }
 
-impl<'a> Essence<'a> {
-    pub(crate) fn new(openapi: &'a OpenApi, former: &'a Value) -> Self {
-        Self { openapi, former }
+impl<'a> Equality<'a> {
+    pub(crate) fn new(openapi: &'a OpenApi, previous: &'a Value) -> Self {
+        Self { openapi, previous }
     }
 
-    /// The meaning of `stored`, for an owner who wants `desired`.
-    pub(crate) fn of(&self, stored: &Value, desired: &Value) -> Value {
-        let mut object = with_identity(stored, "uid", "kube-api-access");
+    /// `stored`, sorted and without all that is irrelevant to an owner who wants `desired`.
+    pub(crate) fn normal_form(&self, stored: &Value, desired: &Value) -> Value {
+        let mut object = with_generated_names(stored, "uid", "kube-api-access");
         let mut metadata = object["metadata"].take();
         let written = ["annotations", "finalizers", "labels", "ownerReferences"];
         object["metadata"] = Value::Object(
@@ -53,7 +54,7 @@ impl<'a> Essence<'a> {
         if desired["kind"] == "Pod" {
             drop_default_tolerations(&mut object, desired);
         }
-        // A Job that runs one pod at a time ends at its first success, with or without this default.
+        // Such a Job ends at its first success, whether or not `completions` was defaulted to 1.
         let sets = |name: &str| !desired["spec"][name].is_null();
         if object["spec"]["completions"] == 1 && !sets("completions") && !sets("parallelism") {
             json::set(&mut object, "/spec/completions", Value::Null);
@@ -67,37 +68,39 @@ impl<'a> Essence<'a> {
             if desired["kind"] == "Pod" {
                 drop_merged_labels(value);
             }
-            if means_nothing(place, value) || self.is_allocated(place, &snapshot, desired) {
+            if is_irrelevant(place, value) || self.is_allocated(place, &snapshot, desired) {
                 json::set(&mut object, &place.pointer, Value::Null);
             }
         }
         object
     }
 
-    /// Whether the server picked this value, or keeps it, and the owner does not ask for it.
+    /// Whether the server allocated this value and keeps it, although desired does not set it.
     fn is_allocated(&self, place: &Place, stored: &Value, desired: &Value) -> bool {
-        let is_given_up = || {
+        let was_withgenerated = || {
             let is_released = place.pointer.ends_with("/nodePort")
                 && desired["spec"]["allocateLoadBalancerNodePorts"] == false;
             (is_released || place.pointer == "/spec/ipFamilyPolicy")
-                && chooses(self.former, place, stored)
+                && asks_for(self.previous, place, stored)
         };
         place.trail.last().is_some_and(|id| {
             ALLOCATED.contains(&id.1) || *id == ("resource/v1/DeviceTaint", "timeAdded")
         }) && !place.value.is_array()
             && place.value != "None"
-            && !chooses(desired, place, stored)
-            && !is_given_up()
+            && !asks_for(desired, place, stored)
+            && !was_withgenerated()
     }
 
-    /// Without labels of its own, the object gets its template's, which an update need not follow.
+    /// A create copies the template's labels to an object that has none. An update does not.
     fn drop_copied_labels(&self, object: &mut Value, desired: &Value) {
         let copied = object["spec"]["template"]["metadata"]["labels"].clone();
         let sets_labels = !json::is_zero(&desired["metadata"]["labels"]);
         if let Some(labels) = object["metadata"]["labels"].as_object_mut() {
             labels.retain(|key, value| match sets_labels {
                 true => !key.ends_with("controller-uid") && !key.ends_with("job-name"),
-                false => self.former["metadata"]["labels"][key] == *value && copied[key] != *value,
+                false => {
+                    self.previous["metadata"]["labels"][key] == *value && copied[key] != *value
+                }
             });
         }
     }
@@ -106,7 +109,7 @@ impl<'a> Essence<'a> {
 fn normalise(place: &Place, value: &mut Value) {
     match value {
         Value::String(amount) if text(&place.schema["$ref"]).ends_with("/Quantity") => {
-            *value = magnitude(amount).map_or(Value::Null, Value::from);
+            *value = quantity_value(amount).map_or(Value::Null, Value::from);
         }
         // A stable sort keeps the order of repeated variables. No specimen has a `$(VAR)`.
         Value::Array(variables) if place.pointer.ends_with("/env") => {
@@ -121,7 +124,7 @@ fn normalise(place: &Place, value: &mut Value) {
     }
 }
 
-/// Admission leaves these out if the pod tolerates everything, but no update can take them away.
+/// Admission adds these unless the pod tolerates every taint, and no update can remove them.
 fn drop_default_tolerations(pod: &mut Value, desired: &Value) {
     const KEYS: [&str; 2] = ["node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable"];
     let asked_for =
@@ -131,7 +134,7 @@ fn drop_default_tolerations(pod: &mut Value, desired: &Value) {
     }
 }
 
-/// At create, and never again, a pod's labels are merged into the selectors that name their keys.
+/// Only a create merges a pod's labels into the selectors that have `matchLabelKeys`.
 fn drop_merged_labels(term: &mut Value) {
     let keys = [items(&term["matchLabelKeys"]), items(&term["mismatchLabelKeys"])].concat();
     if !keys.is_empty() {
@@ -141,7 +144,7 @@ fn drop_merged_labels(term: &mut Value) {
     }
 }
 
-fn means_nothing(place: &Place, value: &Value) -> bool {
+fn is_irrelevant(place: &Place, value: &Value) -> bool {
     let key = place.pointer.rsplit('/').next().unwrap_or_default();
     let is_field = place.trail.last().is_some_and(|(_, field)| *field == key);
     let is_annotation =
@@ -152,7 +155,7 @@ fn means_nothing(place: &Place, value: &Value) -> bool {
     let empty_is_absent = || {
         type_name.is_empty()
             || type_name.ends_with("/ObjectMeta")
-            || HOLLOW.iter().any(|entry| entry.is_about_type(type_name))
+            || EMPTY_MEANS_ABSENT.iter().any(|entry| entry.is_about_type(type_name))
     };
     let is_empty = (value.is_object() || value.is_array()) && json::is_zero(value);
     key == FOREIGN
@@ -161,7 +164,7 @@ fn means_nothing(place: &Place, value: &Value) -> bool {
         || (is_field && (value.is_null() || (is_empty && empty_is_absent())))
 }
 
-fn chooses(desired: &Value, place: &Place, stored: &Value) -> bool {
+fn asks_for(desired: &Value, place: &Place, stored: &Value) -> bool {
     let chosen = match place.pointer.strip_suffix("/nodePort").and_then(|port| stored.pointer(port))
     {
         // Ports may be stored in another order, and their names are unique.
@@ -174,27 +177,27 @@ fn chooses(desired: &Value, place: &Place, stored: &Value) -> bool {
     chosen == Some(place.value)
 }
 
-/// The name of the volume that admission adds to a pod, which is random.
+/// The random name of the service account token's volume, which admission adds to a pod.
 pub(crate) fn token_volume(object: &Value) -> Option<&str> {
     let mut names = items(&object["spec"]["volumes"]).iter().map(|volume| text(&volume["name"]));
     names.find(|name| name.starts_with("kube-api-access-"))
 }
 
-/// The object as if the server had drawn these two values for it.
-pub(crate) fn with_identity(object: &Value, uid: &str, volume: &str) -> Value {
+/// The object with its uid and its token volume's name replaced, wherever they appear.
+pub(crate) fn with_generated_names(object: &Value, uid: &str, volume: &str) -> Value {
     let mut renamed = object.clone();
-    for (drawn, wanted) in
+    for (generated, wanted) in
         [(object["metadata"]["uid"].as_str(), uid), (token_volume(object), volume)]
     {
-        if let Some(drawn) = drawn {
-            json::replace_text(&mut renamed, drawn, wanted);
+        if let Some(generated) = generated {
+            json::replace_text(&mut renamed, generated, wanted);
         }
     }
     renamed
 }
 
 /// A quantity's value. Exact enough for the round amounts that the generator writes.
-pub(crate) fn magnitude(amount: &str) -> Option<f64> {
+pub(crate) fn quantity_value(amount: &str) -> Option<f64> {
     let digits = amount.trim_end_matches(char::is_alphabetic);
     let power =
         |units: &str, unit: &str| units.find(unit).and_then(|index| i32::try_from(index).ok());
