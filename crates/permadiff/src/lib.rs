@@ -56,7 +56,7 @@ pub mod yaml;
 pub use comparer::Comparer;
 pub use error::Error;
 pub use patch::Plan;
-pub use path::{Path, Segment};
+pub use path::{Path, Segment, glob};
 pub use report::{Change, Ignored, Reason, Report, Verdict};
 pub use rules::{Rule, RuleNote, Rules};
 

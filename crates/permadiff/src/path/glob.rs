@@ -1,8 +1,9 @@
-//! Globs in which `*` is any text and a backslash makes the next character literal.
+//! The globs of rules and paths: `*` is any text, and a backslash makes the next character literal.
 
 use std::borrow::Cow;
 
-pub(crate) fn matches(glob: &str, text: &str) -> bool {
+/// Whether the glob matches the whole text.
+pub fn matches(glob: &str, text: &str) -> bool {
     let (glob, text) = (glob.as_bytes(), text.as_bytes());
     let (mut g, mut t) = (0, 0);
     let mut last_star = None;
@@ -25,16 +26,42 @@ pub(crate) fn matches(glob: &str, text: &str) -> bool {
 }
 
 /// The glob that matches just this text.
-pub(crate) fn escape(text: &str) -> Cow<'_, str> {
+pub fn escape(text: &str) -> Cow<'_, str> {
     if !text.bytes().any(|byte| matches!(byte, b'\\' | b'*')) {
         return text.into();
     }
     text.replace('\\', "\\\\").replace('*', "\\*").into()
 }
 
+/// The literal texts between a glob's stars. A glob without a star has one.
+pub fn parts(glob: &str) -> Vec<String> {
+    let (mut parts, mut part) = (Vec::new(), String::new());
+    let mut characters = glob.chars();
+    while let Some(character) = characters.next() {
+        match character {
+            '*' => parts.push(std::mem::take(&mut part)),
+            '\\' => part.push(characters.next().unwrap_or('\\')),
+            _ => part.push(character),
+        }
+    }
+    parts.push(part);
+    parts
+}
+
+/// The only text that a glob matches, if it has no star.
+pub fn literal(glob: &str) -> Option<String> {
+    <[String; 1]>::try_from(parts(glob)).ok().map(|[text]| text)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn globs_split_at_unescaped_stars() {
+        assert_eq!(parts(r"a*b\*c*"), ["a", "b*c", ""]);
+        assert_eq!(literal(&escape(r"a\*")).unwrap(), r"a\*");
+    }
 
     #[test]
     fn a_star_is_any_text_unless_escaped() {

@@ -1,11 +1,12 @@
 //! Paths: the names of places in an object, and the patterns of rules.
 
-pub(crate) mod glob;
+pub mod glob;
 mod parse;
 mod print;
 
 use std::borrow::Cow;
 
+use jsonptr::{PointerBuf, Token};
 use serde_json::Value;
 
 use crate::json;
@@ -46,6 +47,16 @@ pub enum Segment {
 }
 
 impl Segment {
+    /// Whether this step goes into a list.
+    pub fn is_item(&self) -> bool {
+        matches!(self, Self::Index(_) | Self::Item(_) | Self::ItemGlob(_) | Self::AnyItem)
+    }
+
+    /// Whether this step names a list item by its position.
+    pub fn is_index(&self) -> bool {
+        matches!(self, Self::Index(_))
+    }
+
     pub(crate) fn matches_key(&self, key: &str) -> bool {
         match self {
             Self::Field(name) => name == key,
@@ -85,9 +96,60 @@ impl Segment {
 }
 
 impl Path {
+    /// The path through these fields or map keys, each taken literally.
+    pub fn from_fields(fields: &[&str]) -> Self {
+        fields.iter().map(|&name| Segment::Field(name.to_owned().into())).collect()
+    }
+
     /// The steps from the root of the object.
     pub fn segments(&self) -> &[Segment] {
         &self.0
+    }
+
+    /// The first `length` segments, or the whole path if it is shorter.
+    #[must_use]
+    pub fn prefix(&self, length: usize) -> Self {
+        self.0.iter().take(length).cloned().collect()
+    }
+
+    /// The path without its last segment. The root is its own parent.
+    #[must_use]
+    pub fn parent(&self) -> Self {
+        self.prefix(self.0.len().saturating_sub(1))
+    }
+
+    /// The path to a field or map key under this one.
+    #[must_use]
+    pub fn child(&self, field: &str) -> Self {
+        self.0.iter().cloned().chain([Segment::Field(field.to_owned().into())]).collect()
+    }
+
+    /// The field names and map keys along the path, without its list items and wildcards.
+    pub fn fields(&self) -> impl DoubleEndedIterator<Item = &str> {
+        self.0.iter().filter_map(|segment| match segment {
+            Segment::Field(name) => Some(&**name),
+            _ => None,
+        })
+    }
+
+    /// The last of [`fields`](Self::fields), or the empty text if there is none.
+    pub fn last_field(&self) -> &str {
+        self.fields().next_back().unwrap_or_default()
+    }
+
+    /// Whether one of [`fields`](Self::fields) has this name.
+    pub fn has_field(&self, name: &str) -> bool {
+        self.fields().any(|field| field == name)
+    }
+
+    /// The JSON pointer, if the path has only fields and indexes.
+    pub fn to_pointer(&self) -> Option<String> {
+        let tokens = self.0.iter().map(|segment| match segment {
+            Segment::Field(key) => Some(Token::new(&**key)),
+            Segment::Index(index) => Some(Token::from(*index)),
+            _ => None,
+        });
+        Some(PointerBuf::from_tokens(tokens.collect::<Option<Vec<_>>>()?).to_string())
     }
 
     /// Whether `other` is at or under a place that this path names.
@@ -102,36 +164,59 @@ impl Path {
         positions.contains(&self.0.len())
     }
 
+    /// The first value that this path names in an object.
+    pub fn get<'v>(&self, object: &'v Value) -> Option<&'v Value> {
+        self.select(object).first().map(|(_, value)| *value)
+    }
+
     /// The values that this path names in an object, each with its JSON pointer.
     pub fn select<'v>(&self, object: &'v Value) -> Vec<(String, &'v Value)> {
         let mut found = Vec::new();
         let start: Vec<usize> = self.positions_from(0).collect();
-        self.select_into(&start, String::new(), object, &mut found);
+        self.select_into(&start, &mut PointerBuf::new(), object, &mut found);
         found
     }
 
     fn select_into<'v>(
         &self,
         positions: &[usize],
-        pointer: String,
+        pointer: &mut PointerBuf,
         value: &'v Value,
         found: &mut Vec<(String, &'v Value)>,
     ) {
         if positions.contains(&self.0.len()) {
-            return found.push((pointer, value));
+            return found.push((pointer.to_string(), value));
         }
-        if positions.is_empty() {
-            return;
+        let mut descend = |token: Token<'_>, next: Vec<usize>, child| {
+            if !next.is_empty() {
+                pointer.push_back(token);
+                self.select_into(&next, pointer, child, found);
+                pointer.pop_back();
+            }
+        };
+        // One literal step is looked up, so that its cost does not grow with the map or list.
+        if let [position] = *positions {
+            let literal = match &self.0[position] {
+                Segment::Field(key) => Some((Token::new(&**key), value.get(&**key))),
+                Segment::Index(index) => Some((Token::from(*index), value.get(index))),
+                _ => None,
+            };
+            if let Some((token, child)) = literal {
+                if let Some(child) = child {
+                    descend(token, self.positions_from(position + 1).collect(), child);
+                }
+                return;
+            }
         }
         for (key, child) in value.as_object().into_iter().flatten() {
             let next = self.advance_all(positions, |wanted| wanted.matches_key(key));
-            self.select_into(&next, json::pointer(&pointer, key), child, found);
+            descend(Token::new(key), next, child);
         }
         for (index, item) in value.as_array().into_iter().flatten().enumerate() {
             let field = |key: &str| json::dotted(item, key).and_then(json::scalar_text);
             let next =
                 self.advance_all(positions, |wanted| wanted.matches_item(Some(index), field));
-            self.select_into(&next, format!("{pointer}/{index}"), item, found);
+            descend(Token::from(index), next, item);
         }
     }
 

@@ -106,3 +106,24 @@ fn a_pattern_covers_only_as_narrow_a_pattern() {
     assert!(path("a[*]").covers(&path("a[0]")) && path("a[name=b*]").covers(&path("a[name=b*]")));
     assert!(!path("a[name=c*]").covers(&path("a[name=b*]")) && !path("a[0]").covers(&path("a[*]")));
 }
+
+#[test]
+fn a_path_is_taken_apart_and_put_together() {
+    let image = path("spec.containers[name=pg].image");
+    assert_eq!(image.prefix(2), Path::from_fields(&["spec", "containers"]));
+    assert_eq!(image.parent().child("image"), image);
+    assert_eq!((image.prefix(9), Path::default().parent()), (image.clone(), Path::default()));
+    assert_eq!((image.last_field(), image.parent().last_field()), ("image", "containers"));
+    assert!(image.has_field("containers") && !image.has_field("pg"));
+    assert_eq!(Path::from_fields(&["a.b", "*"]).to_string(), r#"["a.b"]["\*"]"#);
+}
+
+#[test]
+fn only_a_path_to_one_fixed_place_has_a_pointer() {
+    let place = path(r#"["a/b"]["~"][1][""]"#);
+    assert_eq!(place.to_pointer().as_deref(), Some("/a~1b/~0/1/"));
+    let object = json!({"a/b": {"~": [0, {"": "found"}]}});
+    assert_eq!(place.select(&object), [("/a~1b/~0/1/".to_owned(), &json!("found"))]);
+    assert_eq!((place.get(&object), place.child("x").get(&object)), (Some(&json!("found")), None));
+    assert_eq!(path("a[name=b]").to_pointer(), None);
+}
