@@ -9,6 +9,7 @@ mod input;
 mod loops;
 mod print;
 mod rules;
+mod serve;
 mod shell;
 
 use std::io;

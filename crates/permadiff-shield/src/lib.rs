@@ -1,0 +1,9 @@
+//! Stops the needless restarts of a Kubernetes operator that cannot be rebuilt.
+//!
+//! This crate is the inside of `permadiff proxy` and `permadiff guard`. Each is a set of pure
+//! decisions with a thin server around it. When in doubt, both pass a request on untouched.
+
+mod error;
+mod server;
+
+pub use error::Error;
