@@ -6,36 +6,23 @@ use permadiff::{Path, Segment};
 use serde_json::Value;
 
 use crate::finding::{Cause, Difference, Finding};
+use crate::operator::Operator;
 use crate::paths::{self, passes_through};
 use crate::shown::WITHHELD;
 
-/// An operator whose settings the advice can name.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Operator {
-    Postgres,
-    Solr,
-}
-
-impl Operator {
-    pub(crate) fn name(self) -> &'static str {
-        match self {
-            Self::Postgres => "postgres-operator",
-            Self::Solr => "solr-operator",
-        }
+impl Finding {
+    /// What the operator's author should change. Code and values are set in backticks.
+    pub fn fix(&self) -> &str {
+        fix(self.cause)
     }
 
-    /// Knows an operator by the labels that it puts on its objects.
-    pub(crate) fn of(object: &Value) -> Option<Self> {
-        let label = |key: &str| object["metadata"]["labels"][key].as_str().unwrap_or_default();
-        if matches!(label("application"), "spilo" | "db-connection-pooler") {
-            Some(Self::Postgres)
-        } else {
-            label("technology").starts_with("solr-").then_some(Self::Solr)
-        }
+    /// What its user can do today, without a rebuild. There is always at least one.
+    pub fn stopgaps(&self) -> Vec<String> {
+        stopgaps(self)
     }
 }
 
-pub(crate) fn stopgaps(finding: &Finding) -> Vec<String> {
+fn stopgaps(finding: &Finding) -> Vec<String> {
     let mut stopgaps: Vec<String> = Vec::new();
     for stopgap in
         fold_resources(&finding.differences).iter().filter_map(|field| stopgap(finding, field))
@@ -76,7 +63,7 @@ fn fold_resources(differences: &[Difference]) -> Vec<Difference> {
     folded.chain(others).collect()
 }
 
-pub(crate) fn fix(cause: Cause) -> &'static str {
+fn fix(cause: Cause) -> &'static str {
     match cause {
         Cause::Reorder => {
             "Build the list in a fixed order (sort the keys of the map that it comes from), \

@@ -13,8 +13,8 @@ use super::snapshot::{REVISION_ANNOTATION, Snapshot};
 use super::tally::Step;
 use super::write::{Request, Verb, Write, Writer};
 use super::{Settings, admission, exempt};
-use crate::advice::Operator;
 use crate::finding::{Finding, ObjectId, elapsed};
+use crate::operator::Operator;
 use crate::paths::text;
 
 /// An object that comes back later than this is a new one.

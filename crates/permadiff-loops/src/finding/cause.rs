@@ -25,7 +25,7 @@ pub enum Cause {
 }
 
 impl Cause {
-    pub(super) fn as_str(self) -> &'static str {
+    fn as_str(self) -> &'static str {
         match self {
             Self::Reorder => "reorder",
             Self::Respell => "respell",

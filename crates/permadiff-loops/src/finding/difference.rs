@@ -1,7 +1,6 @@
 //! The fields of a loop, and the values of theirs that may be shown.
 
 use permadiff::Path;
-use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::Value;
 
 use super::Cause;
@@ -63,18 +62,5 @@ impl Difference {
             [desired, live] if self.directed => Some((desired, live)),
             _ => None,
         }
-    }
-}
-
-impl Serialize for Difference {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut map = serializer.serialize_map(None)?;
-        map.serialize_entry("path", &self.path)?;
-        map.serialize_entry("values", &self.values)?;
-        if let Some((desired, live)) = self.desired_and_live() {
-            map.serialize_entry("desired", desired)?;
-            map.serialize_entry("live", live)?;
-        }
-        map.end()
     }
 }

@@ -7,9 +7,8 @@ mod object;
 use std::time::{Duration, SystemTime};
 
 use jiff::Timestamp;
-use serde::ser::{Serialize, SerializeMap, Serializer};
 
-use crate::advice::{self, Operator};
+use crate::operator::Operator;
 pub use cause::Cause;
 pub use difference::Difference;
 pub use object::ObjectId;
@@ -123,16 +122,6 @@ impl Finding {
     pub fn evidence(&self) -> &[String] {
         &self.evidence
     }
-
-    /// What the operator's author should change. Code and values are set in backticks.
-    pub fn fix(&self) -> &str {
-        advice::fix(self.cause)
-    }
-
-    /// What its user can do today, without a rebuild. There is always at least one.
-    pub fn stopgaps(&self) -> Vec<String> {
-        advice::stopgaps(self)
-    }
 }
 
 /// The public API takes the standard library's time, so that it does not pin a version of jiff.
@@ -148,32 +137,4 @@ pub(crate) fn elapsed(earlier: Timestamp, later: Timestamp) -> Duration {
 /// The mean gap between `count` events.
 pub(crate) fn mean_period(first: Timestamp, last: Timestamp, count: u32) -> Option<Duration> {
     elapsed(first, last).checked_div(count.saturating_sub(1)).filter(|period| !period.is_zero())
-}
-
-impl Serialize for Finding {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let paths: Vec<_> = self.differences.iter().map(Difference::path).collect();
-        let period = self.period.map(|period| period.as_millis() as f64 / 1000.0);
-        let advice = format!("Fix: {}\nToday: {}", self.fix(), self.stopgaps().join(" "));
-        let mut map = serializer.serialize_map(None)?;
-        map.serialize_entry("apiVersion", &self.object.api_version)?;
-        map.serialize_entry("kind", &self.object.kind)?;
-        map.serialize_entry("namespace", &self.object.namespace)?;
-        map.serialize_entry("name", &self.object.name)?;
-        map.serialize_entry("cause", self.cause.as_str())?;
-        map.serialize_entry("suspect", &self.suspect)?;
-        map.serialize_entry("paths", &paths)?;
-        map.serialize_entry("differences", &self.differences)?;
-        map.serialize_entry("writers", &self.writers)?;
-        map.serialize_entry("users", &self.users)?;
-        map.serialize_entry("webhooks", &self.webhooks)?;
-        map.serialize_entry("cycles", &self.cycles)?;
-        map.serialize_entry("rolls", &self.rolls)?;
-        map.serialize_entry("podsDeleted", &self.pods_deleted)?;
-        map.serialize_entry("periodSeconds", &period)?;
-        map.serialize_entry("lastSeen", &self.last_seen.map(|time| time.to_string()))?;
-        map.serialize_entry("evidence", &self.evidence)?;
-        map.serialize_entry("advice", &advice)?;
-        map.end()
-    }
 }

@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use permadiff::Path;
 
-use super::mismatch::{Mark, Mismatch, Reading};
-use crate::advice::Operator;
+use super::additions::{AUTOPILOT, Addition};
+use super::mismatch::{Mismatch, Reading};
 use crate::finding::{Cause, Difference, Finding, ObjectId, mean_period};
+use crate::operator::Operator;
 use crate::paths;
 use crate::shown::showable;
 use crate::volatile::is_volatile;
@@ -61,8 +62,8 @@ struct Account {
     syncs: u32,
     first: Option<Timestamp>,
     last: Option<Timestamp>,
-    /// A platform's mark that the log shows on the object, apart from any field.
-    mark: Option<&'static Mark>,
+    /// A platform's annotation that the log mentions outside any comparison.
+    addition: Option<&'static Addition>,
     replaced: bool,
     rolls: u32,
     pods_deleted: u32,
@@ -86,7 +87,7 @@ impl Ledger {
             syncs: 0,
             first: None,
             last: None,
-            mark: None,
+            addition: None,
             replaced: false,
             rolls: 0,
             pods_deleted: 0,
@@ -104,9 +105,9 @@ impl Ledger {
         sync.mismatches.into_iter().for_each(|mismatch| account.add(mismatch, is_new));
     }
 
-    /// Notes a platform's mark that turned up outside any sync.
-    pub(super) fn mark(&mut self, id: &ObjectId, mark: &'static Mark) {
-        self.accounts.get_mut(id).into_iter().for_each(|account| account.mark = Some(mark));
+    /// Notes a platform's annotation that the log mentions outside any comparison.
+    pub(super) fn note_addition(&mut self, id: &ObjectId, addition: &'static Addition) {
+        self.accounts.get_mut(id).into_iter().for_each(|account| account.addition = Some(addition));
     }
 
     pub(super) fn settle(&mut self, id: &ObjectId) {
@@ -211,23 +212,25 @@ impl Account {
     }
 
     fn cause_of(&self, field: &Field) -> Cause {
-        let marks = self.fields.iter().filter_map(|field| match field.latest.reading {
-            Reading::Marked(mark) => Some(mark),
+        let additions = self.fields.iter().filter_map(|field| match field.latest.reading {
+            Reading::Added(addition) => Some(addition),
             _ => None,
         });
-        let on_autopilot = marks.chain(self.mark).any(|mark| mark.source == "GKE Autopilot");
+        let on_autopilot =
+            additions.chain(self.addition).any(|addition| addition.source == AUTOPILOT);
         let autopilot_edits =
             |name: &str| matches!(name, "resources" | "securityContext" | "tolerations");
         let path = &field.latest.path;
         match field.latest.reading {
             Reading::Reordered => Cause::Reorder,
             Reading::Respelled | Reading::Invisible => Cause::Respell,
-            Reading::Marked(mark) => mark.cause,
+            Reading::Added(addition) => addition.cause,
             Reading::Defaulted if self.replaced || self.rolls > 0 => Cause::Recreate,
             Reading::Defaulted => Cause::NoOp,
             Reading::Changed if field.fresh_stamps > 0 => Cause::Churn,
             _ if on_autopilot
-                && (paths::fields(path).any(autopilot_edits)
+                && ((paths::passes_through(path, "template")
+                    && paths::fields(path).any(autopilot_edits))
                     || paths::last_field(path) == "annotations") =>
             {
                 Cause::Admission
@@ -237,17 +240,17 @@ impl Account {
     }
 
     fn evidence(&self) -> Vec<String> {
-        let shown = |mark: &Mark| {
+        let shown = |addition: &Addition| {
             format!(
                 "The live object holds something that {} is known to add, and that the operator did not ask for.",
-                mark.source
+                addition.source
             )
         };
-        let mut evidence: Vec<String> = self.mark.map(shown).into_iter().collect();
+        let mut evidence: Vec<String> = self.addition.map(shown).into_iter().collect();
         for field in &self.fields {
             let sentence = match field.latest.reading {
                 Reading::Reordered | Reading::Respelled => continue,
-                Reading::Marked(mark) => shown(mark),
+                Reading::Added(addition) => shown(addition),
                 Reading::Invisible => "The operator calls two values different that print the same. Go prints quantities \
                     in one spelling, and an empty list like none."
                     .to_owned(),

@@ -5,31 +5,13 @@ use std::collections::BTreeMap;
 use permadiff::{Path, Segment};
 use serde_json::{Value, json};
 
+use super::additions::Addition;
 use crate::contrast::{Contrast, IDENTIFYING_FIELDS, Nature, same_items};
-use crate::finding::{Cause, ObjectId};
+use crate::finding::ObjectId;
 use crate::paths;
 
 /// A log can name any index, and a list that long is built to ask the engine about it.
 const MAX_INDEX: usize = 256;
-
-/// Values that a platform puts on other people's objects.
-const MARKS: &[Mark] = &[
-    Mark { text: "autopilot.gke.io/", source: "GKE Autopilot", cause: Cause::Admission },
-    Mark { text: "NET_RAW", source: "GKE Autopilot", cause: Cause::Admission },
-    Mark { text: "RuntimeDefault", source: "GKE Autopilot", cause: Cause::Admission },
-    Mark { text: "kubernetes.io/arch", source: "GKE Autopilot", cause: Cause::Admission },
-    Mark { text: "ephemeral-storage", source: "GKE Autopilot", cause: Cause::Admission },
-    Mark { text: "policies.kyverno.io/", source: "Kyverno", cause: Cause::Admission },
-    Mark { text: "kubectl.kubernetes.io/restartedAt", source: "kubectl", cause: Cause::Fight },
-    Mark { text: "cattle.io/", source: "Rancher", cause: Cause::Fight },
-    Mark {
-        text: "cloud.google.com/neg-status",
-        source: "GKE's NEG controller",
-        cause: Cause::Fight,
-    },
-    Mark { text: "cloud.google.com/neg", source: "GKE", cause: Cause::Admission },
-    Mark { text: "ip-allocated-from-pool", source: "MetalLB", cause: Cause::Fight },
-];
 
 /// What a live StatefulSet or Service holds and a built one lacks. A diff that prints no paths,
 /// or no context, cannot be put to the engine. An empty value stands for any.
@@ -68,27 +50,13 @@ pub(super) fn is_filled_in(field: &str, value: &str) -> bool {
     FILLED_IN.iter().any(|(name, filled)| *name == field && (filled.is_empty() || *filled == value))
 }
 
-#[derive(Debug, PartialEq, Eq)]
-pub(super) struct Mark {
-    pub text: &'static str,
-    pub source: &'static str,
-    pub cause: Cause,
-}
-
-impl Mark {
-    /// The mark that `live` bears and `desired` does not.
-    pub(super) fn find(live: &str, desired: &str) -> Option<&'static Self> {
-        MARKS.iter().find(|mark| live.contains(mark.text) && !desired.contains(mark.text))
-    }
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Reading {
     Reordered,
     Respelled,
     /// The operator says that the two differ, and they print the same.
     Invisible,
-    Marked(&'static Mark),
+    Added(&'static Addition),
     Defaulted,
     Changed,
     /// The log gives only the two lengths of a list or map.
@@ -112,10 +80,8 @@ impl Mismatch {
 
     /// Two values that really differ.
     pub(super) fn changed(path: Path, live: Value, desired: Value) -> Self {
-        let name = path.to_string();
-        let own = if desired.is_null() { String::new() } else { format!("{name} {desired}") };
-        let mark = Mark::find(&format!("{name} {live}"), &own);
-        Self { reading: mark.map_or(Reading::Changed, Reading::Marked), path, live, desired }
+        let addition = Addition::find(&path, &live, &desired);
+        Self { reading: addition.map_or(Reading::Changed, Reading::Added), path, live, desired }
     }
 }
 

@@ -3,6 +3,7 @@
 //! Input is decoded, cut into records, and each record is offered to every format. So one input
 //! may mix formats, and text that no format knows is passed over.
 
+mod additions;
 mod audit;
 mod decode;
 mod gke;

@@ -13,9 +13,9 @@ use super::ledger::{Ledger, Sync};
 use super::members::{self, Members, text};
 use super::mismatch::{self, Mismatch, Reading};
 use super::{go, time};
-use crate::advice::Operator;
 use crate::contrast::Contrast;
 use crate::finding::ObjectId;
+use crate::operator::Operator;
 use crate::paths;
 
 /// The operator answers its own write at once, so this much silence means that it has converged.

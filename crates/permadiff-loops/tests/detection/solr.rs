@@ -150,3 +150,65 @@ fn a_change_that_settles_is_no_loop() {
         (1..5).map(|size| line(size, "Spec.Replicas", json!(size), json!(size + 1))).collect();
     assert!(only(explain(scaling)).is_suspect());
 }
+
+/// The platform that is blamed when the operator keeps removing `live` from a field of its pods.
+fn blamed_platform(field: &str, live: Value) -> Option<String> {
+    let desired = if live.is_array() { json!([]) } else { json!({}) };
+    let field = format!("Spec.Template.{field}");
+    let log: String = (0..3).map(|at| line(at, &field, live.clone(), desired.clone())).collect();
+    only(explain(log)).evidence().iter().find_map(|sentence| {
+        Some(sentence.split_once("something that ")?.1.split_once(" is known")?.0.to_owned())
+    })
+}
+
+#[test]
+fn a_platform_is_named_for_what_it_adds() {
+    let toleration = json!({"key": "kubernetes.io/arch", "operator": "Equal", "value": "amd64"});
+    for (field, live, platform) in [
+        ("Spec.Tolerations", json!([toleration]), "GKE Autopilot"),
+        (
+            "Spec.SecurityContext",
+            json!({"seccompProfile": {"type": "RuntimeDefault"}}),
+            "GKE Autopilot",
+        ),
+        (
+            "Spec.Containers[0].SecurityContext",
+            json!({"capabilities": {"drop": ["NET_RAW"]}}),
+            "GKE Autopilot",
+        ),
+        (
+            "Spec.Containers[0].Resources",
+            json!({"limits": {"ephemeral-storage": "1Gi"}}),
+            "GKE Autopilot",
+        ),
+        ("Annotations", json!({"autopilot.gke.io/warden-version": "2"}), "GKE Autopilot"),
+        ("Annotations", json!({"field.cattle.io/ports": "[]"}), "Rancher"),
+        ("Annotations", json!({"cloud.google.com/neg": "{}"}), "GKE"),
+    ] {
+        assert_eq!(blamed_platform(field, live).as_deref(), Some(platform), "{field}");
+    }
+}
+
+#[test]
+fn a_platform_is_not_named_for_a_word_that_it_uses() {
+    for (field, live) in [
+        ("Spec.NodeSelector", json!({"kubernetes.io/arch": "arm64"})),
+        ("Spec.NodeSelector", json!({"cattle.io/os": "linux"})),
+        ("Spec.Tolerations", json!([{"key": "kubernetes.io/arch", "value": "s390x"}])),
+        ("Spec.Tolerations", json!([{"key": "beta.kubernetes.io/arch", "value": "amd64"}])),
+        ("Spec.Containers[0].Args", json!(["--report-ephemeral-storage"])),
+        ("Spec.Containers[0].Env", json!([{"name": "PROFILE", "value": "RuntimeDefault"}])),
+        ("Spec.Containers[0].SecurityContext", json!({"capabilities": {"add": ["NET_RAW"]}})),
+        (
+            "Spec.Containers[0].SecurityContext",
+            json!({"seccompProfile": {"type": "RuntimeDefault"}}),
+        ),
+        ("Spec.SecurityContext", json!({"appArmorProfile": {"type": "RuntimeDefault"}})),
+        ("Spec.Containers[0].Resources", json!({"limits": {"example.com/ephemeral-storage": "1"}})),
+        ("Annotations", json!({"docs": "https://autopilot.gke.io/help"})),
+        ("Annotations", json!({"beefcattle.io/herd": "a"})),
+        ("Annotations", json!({"cloud.google.com/negotiated": "yes"})),
+    ] {
+        assert_eq!(blamed_platform(field, live.clone()), None, "{field}: {live}");
+    }
+}

@@ -2,8 +2,8 @@
 
 use jiff::Timestamp;
 
-use crate::advice::Operator;
 use crate::finding::{Cause, Difference, Finding, ObjectId, mean_period};
+use crate::operator::Operator;
 
 const IMAGE: &str = "spec.template.spec.containers[name=postgres].image";
 

@@ -18,12 +18,12 @@ use self::episode::Episode;
 use self::idle_rolls::IdleRolls;
 use self::line_diff::Line;
 use self::logrus::{Logrus, Record};
+use super::additions::Addition;
 use super::go;
 use super::ledger::{Ledger, Sync};
-use super::mismatch::Mark;
-use crate::advice::Operator;
 use crate::contrast::Contrast;
 use crate::finding::{Finding, ObjectId, elapsed};
+use crate::operator::Operator;
 
 const MAX_CLUSTERS: usize = 10_000;
 const MAX_REASONS: usize = 64;
@@ -164,10 +164,10 @@ impl Cluster {
             .strip_prefix('"')
             .map_or_else(|| reason.to_owned(), |quoted| go::unquote(quoted).0);
         let Some(kind) = reasons::subject(&reason) else {
-            // A patched operator may print anything here. Autopilot's annotation still means one thing.
-            if let Some(mark) = Mark::find(&reason, "").filter(|mark| mark.text.ends_with('/')) {
+            // A patched operator may word its reasons freely, but a platform's annotation is still evidence.
+            if let Some(addition) = Addition::annotation_in(&reason) {
                 self.close(contrast, ledger);
-                ledger.mark(&self.object(STATEFUL_SET, ""), mark);
+                ledger.note_addition(&self.object(STATEFUL_SET, ""), addition);
             }
             return false;
         };
