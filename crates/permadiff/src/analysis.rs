@@ -78,9 +78,8 @@ pub(crate) fn run(
     let is_planning = job.planning != Planning::Nothing;
 
     let own_rules = Rules::of_annotation(desired)?;
-    let rules = comparer.rules_for(live).chain(own_rules.iter());
-    let rules =
-        Cursor::new(rules.filter(|rule| rule.selects(identity, &[desired, live])).collect());
+    let rules = comparer.rules_for(live).chain([&own_rules]);
+    let rules = Cursor::new(rules, identity, &[desired, live]);
     let reader = Reader { slot: comparer.slot(identity), rules, is_secret };
 
     let mut notes = Vec::new();

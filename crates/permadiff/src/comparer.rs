@@ -11,7 +11,7 @@ use crate::error::unknown;
 use crate::identity::Identity;
 use crate::meaning::Slot;
 use crate::schema::{self, Crd, Marked, PROFILES};
-use crate::{Error, Plan, Report, Rule, Rules};
+use crate::{Error, Plan, Report, Rules};
 
 const DEFAULT_MANAGER: &str = "permadiff";
 
@@ -186,7 +186,7 @@ impl Comparer {
     }
 
     /// The platform's rules come first, so that the user's win.
-    pub(crate) fn rules_for<'c>(&'c self, live: &'c Value) -> impl Iterator<Item = &'c Rule> {
+    pub(crate) fn rules_for<'c>(&'c self, live: &'c Value) -> impl Iterator<Item = &'c Rules> {
         static PARSED: OnceLock<Vec<OnceLock<Rules>>> = OnceLock::new();
         let parsed = PARSED.get_or_init(|| PROFILES.iter().map(|_| OnceLock::new()).collect());
         let live = Marked::new(live);
@@ -194,14 +194,12 @@ impl Comparer {
             .filter(move |(profile, _)| {
                 self.profiles.contains(&profile.name) || (profile.marks)(&live)
             })
-            .flat_map(|(profile, rules)| {
-                rules
-                    .get_or_init(|| {
-                        Rules::of_profile(profile.name, profile.rules).unwrap_or_default()
-                    })
-                    .iter()
+            .map(|(profile, rules)| {
+                rules.get_or_init(|| {
+                    Rules::of_profile(profile.name, profile.rules).unwrap_or_default()
+                })
             })
-            .chain(self.rules.iter())
+            .chain([&self.rules])
     }
 }
 

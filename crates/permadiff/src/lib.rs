@@ -58,7 +58,7 @@ pub use error::Error;
 pub use patch::Plan;
 pub use path::{Path, Segment, glob};
 pub use report::{Change, Ignored, Reason, Report, Verdict};
-pub use rules::{Rule, RuleNote, Rules};
+pub use rules::{MatchingRules, Rule, RuleBuilder, RuleNote, RulePath, Rules};
 
 /// Compares what you want with what the cluster has, taking live's evident owner as yourself.
 ///

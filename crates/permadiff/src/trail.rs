@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use crate::meaning::{Slot, fingerprint};
+use crate::path::tree;
 use crate::rules::cursor::{Cursor, InForce};
 use crate::schema::Field;
 use crate::{Path, Segment};
@@ -56,17 +57,14 @@ impl<'a> Trail<'a> {
         desired: Option<&'a Value>,
         live: Option<&'a Value>,
     ) {
-        self.rules.enter(|segment| segment.matches_key(name));
+        self.rules.enter(&[tree::Step::Key(name)]);
         self.push(name, Frame { step: Step::Field(name), slot, desired, live });
     }
 
     pub fn enter_item(&mut self, item: Item, desired: Option<&'a Value>, live: Option<&'a Value>) {
         let slot = self.here().slot.item();
-        self.rules.enter(|segment| {
-            let selects =
-                |side| segment.matches_item(Some(item.index), |key| slot.key_text(side, key));
-            desired.into_iter().chain(live).any(selects)
-        });
+        let fields = [desired, live].map(|side| move |key: &str| slot.key_text(side?, key));
+        self.rules.enter(&fields.each_ref().map(|field| tree::Step::Item(Some(item.index), field)));
         self.push("", Frame { step: Step::Item(item), slot, desired, live });
     }
 

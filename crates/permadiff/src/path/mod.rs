@@ -1,15 +1,17 @@
 //! Paths: the names of places in an object, and the patterns of rules.
 
 pub mod glob;
+pub(crate) mod glob_index;
 mod parse;
 mod print;
+pub(crate) mod tree;
 
 use std::borrow::Cow;
 
 use jsonptr::{PointerBuf, Token};
 use serde_json::Value;
 
-use crate::json;
+use crate::{json, secret};
 
 /// A place in an object, or a pattern for several.
 ///
@@ -152,6 +154,15 @@ impl Path {
         Some(PointerBuf::from_tokens(tokens.collect::<Option<Vec<_>>>()?).to_string())
     }
 
+    /// For a path into a Secret's `stringData`, the same place in `data`, where the server stores it.
+    pub fn in_secret_data(&self) -> Option<Self> {
+        let mut segments = self.0.iter().skip_while(|segment| **segment == Segment::AnyDepth);
+        let first = segments.next()?;
+        (first.matches_key(secret::PLAIN_DATA) && !first.matches_key(secret::DATA)).then(|| {
+            [Segment::Field(secret::DATA.into())].into_iter().chain(segments.cloned()).collect()
+        })
+    }
+
     /// Whether `other` is at or under a place that this path names.
     pub fn covers(&self, other: &Path) -> bool {
         let mut positions: Vec<usize> = self.positions_from(0).collect();
@@ -159,7 +170,7 @@ impl Path {
             if positions.contains(&self.0.len()) {
                 break;
             }
-            positions = self.advance_all(&positions, |wanted| wanted.matches(segment));
+            positions = self.advance(&positions, |wanted| wanted.matches(segment));
         }
         positions.contains(&self.0.len())
     }
@@ -209,39 +220,30 @@ impl Path {
             }
         }
         for (key, child) in value.as_object().into_iter().flatten() {
-            let next = self.advance_all(positions, |wanted| wanted.matches_key(key));
+            let next = self.advance(positions, |wanted| wanted.matches_key(key));
             descend(Token::new(key), next, child);
         }
         for (index, item) in value.as_array().into_iter().flatten().enumerate() {
             let field = |key: &str| json::dotted(item, key).and_then(json::scalar_text);
-            let next =
-                self.advance_all(positions, |wanted| wanted.matches_item(Some(index), field));
+            let next = self.advance(positions, |wanted| wanted.matches_item(Some(index), field));
             descend(Token::from(index), next, item);
         }
     }
 
     /// A match is a set of positions in the pattern. `**` may match nothing, so it adds the next.
-    pub(crate) fn positions_from(&self, position: usize) -> std::ops::Range<usize> {
+    fn positions_from(&self, position: usize) -> std::ops::Range<usize> {
         let skippable = self.0[position..].iter().take_while(|s| **s == Segment::AnyDepth).count();
         position..position + skippable + 1
     }
 
-    /// Where a match at `position` stands after one more step into the object.
-    pub(crate) fn advance(
-        &self,
-        position: usize,
-        accepts: impl FnOnce(&Segment) -> bool,
-    ) -> std::ops::Range<usize> {
-        match self.0.get(position) {
+    /// Where the matches stand after one more step into the object.
+    fn advance(&self, positions: &[usize], accepts: impl Fn(&Segment) -> bool) -> Vec<usize> {
+        let step = |&position: &usize| match self.0.get(position) {
             Some(Segment::AnyDepth) => self.positions_from(position),
             Some(segment) if accepts(segment) => self.positions_from(position + 1),
             _ => 0..0,
-        }
-    }
-
-    fn advance_all(&self, positions: &[usize], accepts: impl Fn(&Segment) -> bool) -> Vec<usize> {
-        let mut next: Vec<usize> =
-            positions.iter().flat_map(|&position| self.advance(position, &accepts)).collect();
+        };
+        let mut next: Vec<usize> = positions.iter().flat_map(step).collect();
         next.sort_unstable();
         next.dedup();
         next

@@ -2,11 +2,13 @@
 
 use serde_json::Value;
 
-use super::Rule;
+use super::index::{ANY_OBJECT, Group, PathRef, SECRETS, Verb};
 use super::mode::{ListMode, Mode, ScalarMode};
+use super::{Rule, Rules};
+use crate::identity::Identity;
 use crate::path::glob;
+use crate::path::tree::Step;
 use crate::schema::Shape;
-use crate::{Path, Segment};
 
 /// The rules in force at one place.
 #[derive(Clone, Copy, Default)]
@@ -19,19 +21,13 @@ pub(crate) struct InForce<'r> {
     pub shape: Option<&'static Shape>,
 }
 
+/// A group of rules whose `match` selects the object.
 #[derive(Clone, Copy)]
-enum Verb<'r> {
-    Ignore,
-    Enforce,
-    Compare(Mode),
-    Injected(&'r [Value]),
-}
-
-#[derive(Clone)]
-struct Pattern<'r> {
-    path: &'r Path,
-    verb: Verb<'r>,
-    rule: &'r Rule,
+struct Selected<'r> {
+    /// The position of the group's source. A later one wins.
+    rank: usize,
+    rules: &'r [Rule],
+    group: &'r Group,
 }
 
 #[derive(Clone)]
@@ -41,56 +37,49 @@ struct Level<'r> {
     in_force: InForce<'r>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(crate) struct Cursor<'r> {
-    rules: Vec<&'r Rule>,
-    patterns: Vec<Pattern<'r>>,
-    /// Partial matches of all levels, as (pattern, position in it).
+    selected: Vec<Selected<'r>>,
+    /// The partial matches of all levels, each as a position in `selected` and a node of its paths.
     matches: Vec<(usize, usize)>,
+    /// Empty if no rule selects the object.
     levels: Vec<Level<'r>>,
 }
 
 impl<'r> Cursor<'r> {
-    pub fn new(rules: Vec<&'r Rule>) -> Self {
-        let mut patterns = Vec::new();
-        for &rule in &rules {
-            let mut add = |path, verb| patterns.push(Pattern { path, verb, rule });
-            rule.ignore.iter().for_each(|path| add(path, Verb::Ignore));
-            rule.enforce.iter().for_each(|path| add(path, Verb::Enforce));
-            rule.compare.iter().for_each(|(path, mode)| add(path, Verb::Compare(*mode)));
-            rule.injected.iter().for_each(|(path, values)| add(path, Verb::Injected(values)));
+    /// Stands at the root of an object. Later `sources` win, and a label counts from the first of
+    /// `sides` that has it.
+    pub fn new(
+        sources: impl IntoIterator<Item = &'r Rules>,
+        identity: Identity<'_>,
+        sides: &[&Value],
+    ) -> Self {
+        let mut cursor = Self::default();
+        for (rank, index) in sources.into_iter().flat_map(|rules| &rules.0).enumerate() {
+            for group in index.groups_for(identity, sides) {
+                let roots = [ANY_OBJECT].into_iter().chain(identity.is_secret().then_some(SECRETS));
+                let nodes = roots.flat_map(|root| group.paths.arrive(root));
+                cursor.matches.extend(nodes.map(|node| (cursor.selected.len(), node)));
+                cursor.selected.push(Selected { rank, rules: &index.rules, group });
+            }
         }
-        let starts = |(index, pattern): (usize, &Pattern<'_>)| {
-            pattern.path.positions_from(0).map(move |position| (index, position))
-        };
-        let matches = patterns.iter().enumerate().flat_map(starts).collect();
-        let mut cursor = Self { rules, patterns, matches, levels: Vec::new() };
-        cursor.push_level(0);
+        if !cursor.selected.is_empty() {
+            cursor.push_level(0);
+        }
         cursor
     }
 
-    /// Takes one step down. `accepts` says whether a segment of a pattern names that step.
-    pub fn enter(&mut self, accepts: impl Fn(&Segment) -> bool) {
-        if self.patterns.is_empty() {
-            return;
+    /// Goes one level down, to a place that any of `steps` describes.
+    #[inline]
+    pub fn enter(&mut self, steps: &[Step<'_, '_>]) {
+        if !self.levels.is_empty() {
+            self.advance(steps);
         }
-        let first_match = self.matches.len();
-        for from in self.first_match(0)..first_match {
-            let (pattern, position) = self.matches[from];
-            for next in self.patterns[pattern].path.advance(position, &accepts) {
-                // Entries stay sorted, so a repeat can only be at or below the last.
-                if self.matches[first_match..].last().is_none_or(|last| *last < (pattern, next)) {
-                    self.matches.push((pattern, next));
-                }
-            }
-        }
-        self.push_level(first_match);
     }
 
     pub fn leave(&mut self) {
-        if !self.patterns.is_empty() {
-            self.matches.truncate(self.first_match(0));
-            self.levels.pop();
+        if let Some(level) = self.levels.pop() {
+            self.matches.truncate(level.first_match);
         }
     }
 
@@ -100,52 +89,94 @@ impl<'r> Cursor<'r> {
 
     /// The profile rule which says that the platform puts this value here, or into the list above.
     pub fn injects(&self, live: &Value, is_item: bool) -> Option<&'r Rule> {
-        self.completed(self.first_match(usize::from(is_item))).find_map(|pattern| {
-            match pattern.verb {
-                Verb::Injected(values) if values.iter().any(|v| fits(live, v)) => {
-                    Some(pattern.rule)
-                }
-                _ => None,
-            }
-        })
+        let injects = |(rule, path): &(&Rule, PathRef)| {
+            path.verb == Verb::Injected
+                && rule.injected[path.position].1.iter().any(|value| fits(live, value))
+        };
+        self.completed(self.first_match(usize::from(is_item))).find(injects).map(|(rule, _)| rule)
     }
 
     pub fn ignores_manager(&self, manager: &str) -> Option<&'r Rule> {
-        self.naming(manager, Rule::ignore_managers)
+        self.first_naming(manager, Rule::ignore_managers)
     }
 
     pub fn reverts_manager(&self, manager: &str) -> Option<&'r Rule> {
-        self.naming(manager, Rule::revert_managers)
+        self.first_naming(manager, Rule::revert_managers)
     }
 
-    fn naming(&self, manager: &str, globs: fn(&Rule) -> &[String]) -> Option<&'r Rule> {
-        self.rules
-            .iter()
-            .copied()
-            .find(|rule| globs(rule).iter().any(|g| glob::matches(g, manager)))
+    /// The rules that select the object, in no particular order.
+    pub(super) fn rules(&self) -> impl Iterator<Item = &'r Rule> {
+        let members = |&Selected { rules, group, .. }: &Selected<'r>| {
+            group.members.iter().map(move |&index| &rules[index])
+        };
+        self.selected.iter().flat_map(members)
+    }
+
+    /// The rules' paths that end exactly here.
+    pub(super) fn ending_here(&self) -> impl Iterator<Item = (&'r Rule, PathRef)> {
+        self.completed(self.first_match(0))
+    }
+
+    /// Whether any path could still end here or further down.
+    pub(super) fn has_matches(&self) -> bool {
+        self.first_match(0) < self.matches.len()
+    }
+
+    fn advance(&mut self, steps: &[Step<'_, '_>]) {
+        let first_match = self.matches.len();
+        for from in self.first_match(0)..first_match {
+            let (selected, node) = self.matches[from];
+            let paths = &self.selected[selected].group.paths;
+            for next in steps.iter().flat_map(|&step| paths.advance(node, step)) {
+                // `**` reaches one node in several ways.
+                let level = self.matches[first_match..].iter().rev();
+                if level.take_while(|known| known.0 == selected).all(|known| known.1 != next) {
+                    self.matches.push((selected, next));
+                }
+            }
+        }
+        self.push_level(first_match);
+    }
+
+    fn first_naming(&self, manager: &str, globs: fn(&Rule) -> &[String]) -> Option<&'r Rule> {
+        let candidates = self.selected.iter().flat_map(|&Selected { rank, rules, group }| {
+            let indexes = group.managers.candidates(|()| Some(manager.into()));
+            indexes.map(move |index| ((rank, index), &rules[index]))
+        });
+        candidates
+            .filter(|(_, rule)| globs(rule).iter().any(|glob| glob::matches(glob, manager)))
+            .min_by_key(|(order, _)| *order)
+            .map(|(_, rule)| rule)
     }
 
     fn first_match(&self, levels_up: usize) -> usize {
         self.levels.iter().rev().nth(levels_up).map_or(0, |level| level.first_match)
     }
 
-    fn completed(&self, first_match: usize) -> impl Iterator<Item = &Pattern<'r>> {
-        self.matches[first_match..].iter().filter_map(|&(pattern, position)| {
-            let pattern = &self.patterns[pattern];
-            (position == pattern.path.segments().len()).then_some(pattern)
-        })
+    /// The paths that end at the matches from `first_match` on, in the order in which they were read.
+    fn completed(&self, first_match: usize) -> impl Iterator<Item = (&'r Rule, PathRef)> + use<'r> {
+        let mut found = Vec::new();
+        for &(selected, node) in &self.matches[first_match..] {
+            let Selected { rank, rules, group } = self.selected[selected];
+            let paths = group.paths.values(node).iter();
+            found.extend(paths.map(|&path| (rank, path, &rules[path.rule])));
+        }
+        found.sort_unstable_by_key(|&(rank, path, _)| (rank, path));
+        found.into_iter().map(|(_, path, rule)| (rule, path))
     }
 
     fn push_level(&mut self, first_match: usize) {
         let mut in_force = InForce { shape: None, ..self.in_force() };
-        for &Pattern { verb, rule, .. } in self.completed(first_match) {
-            match verb {
+        for (rule, path) in self.completed(first_match) {
+            match path.verb {
                 Verb::Ignore => in_force.ignore = Some(rule),
                 Verb::Enforce => in_force.enforce = Some(rule),
-                Verb::Compare(Mode::List(mode)) => in_force.list = Some((mode, rule)),
-                Verb::Compare(Mode::Scalar(mode)) => in_force.scalar = Some((mode, rule)),
-                Verb::Compare(Mode::Type(_, shape)) => in_force.shape = Some(shape),
-                Verb::Injected(_) => {}
+                Verb::Compare => match rule.compare[path.position].1 {
+                    Mode::List(mode) => in_force.list = Some((mode, rule)),
+                    Mode::Scalar(mode) => in_force.scalar = Some((mode, rule)),
+                    Mode::Type(_, shape) => in_force.shape = Some(shape),
+                },
+                Verb::Injected => {}
             }
         }
         self.levels.push(Level { first_match, in_force });

@@ -1,9 +1,14 @@
 //! Rules: what a user says about differences that the engine cannot judge alone.
 
+mod builder;
 pub(crate) mod cursor;
+mod index;
+mod matching;
 pub(crate) mod mode;
 mod parse;
+mod print;
 
+use std::fmt;
 use std::sync::Arc;
 
 use serde::Serialize;
@@ -12,6 +17,9 @@ use serde_json::Value;
 use crate::identity::Identity;
 use crate::path::glob;
 use crate::{Error, Path, json};
+pub use builder::RuleBuilder;
+use index::{RuleIndex, Verb};
+pub use matching::{MatchingRules, RulePath};
 use mode::Mode;
 use parse::Dialect;
 
@@ -19,6 +27,8 @@ use parse::Dialect;
 const ANNOTATION: &str = "permadiff/rules";
 
 /// The rules of one or more rule files.
+///
+/// They are indexed once and cheap to clone. They display as a rule file.
 ///
 /// ```
 /// let rules = permadiff::Rules::parse(
@@ -35,8 +45,8 @@ const ANNOTATION: &str = "permadiff/rules";
 /// let comparer = permadiff::Comparer::new().rules(rules);
 /// # Ok::<(), permadiff::Error>(())
 /// ```
-#[derive(Clone, Debug, Default)]
-pub struct Rules(Vec<Arc<Rule>>);
+#[derive(Clone, Default)]
+pub struct Rules(Vec<Arc<RuleIndex>>);
 
 impl Rules {
     /// Reads a rule file in YAML or JSON. `source` names it in errors and reports.
@@ -57,20 +67,13 @@ impl Rules {
         })
     }
 
-    /// Rules under which whatever only live has at these paths is a change.
-    pub(crate) fn enforcing(paths: Vec<Path>, reason: &str) -> Self {
-        let note = RuleNote {
-            reason: Some(reason.to_owned()),
-            source: "permadiff".to_owned(),
-            line: 0,
-            index: 0,
-        };
-        Self(vec![Arc::new(Rule { note, enforce: paths, ..Rule::empty() })])
+    fn indexed(rules: Vec<Rule>) -> Self {
+        Self(Vec::from_iter((!rules.is_empty()).then(|| Arc::new(RuleIndex::new(rules)))))
     }
 
     /// The rules, in the order in which they were read.
     pub fn iter(&self) -> impl Iterator<Item = &Rule> {
-        self.0.iter().map(Arc::as_ref)
+        self.0.iter().flat_map(|index| &index.rules)
     }
 
     /// Adds more rules. Where two give one path a `compare` mode, the later wins.
@@ -79,10 +82,17 @@ impl Rules {
     }
 }
 
+impl fmt::Debug for Rules {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.iter()).finish()
+    }
+}
+
 /// One entry of a rule file.
 #[derive(Debug)]
 pub struct Rule {
     note: RuleNote,
+    comment: Option<String>,
     target: Target,
     ignore: Vec<Path>,
     compare: Vec<(Path, Mode)>,
@@ -94,7 +104,7 @@ pub struct Rule {
 }
 
 /// The globs under `match`.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, PartialEq, Eq, Hash)]
 struct Target {
     group: Option<String>,
     kind: Option<String>,
@@ -103,10 +113,55 @@ struct Target {
     labels: Vec<(String, String)>,
 }
 
+/// What a glob under `match` is held against.
+#[derive(PartialEq)]
+enum Attribute {
+    Group,
+    Kind,
+    Namespace,
+    Name,
+    Label(String),
+}
+
+impl Target {
+    fn globs(&self) -> impl Iterator<Item = (Attribute, &String)> {
+        let identity = [
+            (Attribute::Group, &self.group),
+            (Attribute::Kind, &self.kind),
+            (Attribute::Namespace, &self.namespace),
+            (Attribute::Name, &self.name),
+        ];
+        (identity.into_iter().filter_map(|(attribute, glob)| Some((attribute, glob.as_ref()?))))
+            .chain(self.labels.iter().map(|(key, glob)| (Attribute::Label(key.clone()), glob)))
+    }
+
+    fn selects(&self, identity: Identity<'_>, sides: &[&Value]) -> bool {
+        self.globs().all(|(attribute, glob)| {
+            attribute.of(identity, sides).is_some_and(|text| glob::matches(glob, text))
+        })
+    }
+}
+
+impl Attribute {
+    /// A label counts from the first of `sides` that has it.
+    fn of<'a>(&self, identity: Identity<'a>, sides: &[&'a Value]) -> Option<&'a str> {
+        match self {
+            Self::Group => Some(identity.group()),
+            Self::Kind => Some(identity.kind),
+            Self::Namespace => Some(identity.namespace.unwrap_or_default()),
+            Self::Name => Some(identity.name),
+            Self::Label(key) => {
+                sides.iter().find_map(|side| side["metadata"]["labels"][key].as_str())
+            }
+        }
+    }
+}
+
 impl Rule {
     fn empty() -> Self {
         Self {
             note: RuleNote { reason: None, source: String::new(), line: 0, index: 0 },
+            comment: None,
             target: Target::default(),
             ignore: Vec::new(),
             compare: Vec::new(),
@@ -119,20 +174,17 @@ impl Rule {
 
     /// Whether the rule's `match` selects this object.
     pub fn matches(&self, object: &Value) -> bool {
-        Identity::of(object, &json::NULL).is_ok_and(|identity| self.selects(identity, &[object]))
+        Identity::of(object, &json::NULL)
+            .is_ok_and(|identity| self.target.selects(identity, &[object]))
     }
 
-    /// A label counts from the first of `sides` that has it.
-    pub(crate) fn selects(&self, identity: Identity<'_>, sides: &[&Value]) -> bool {
-        let allows =
-            |glob: &Option<String>, text| glob.as_ref().is_none_or(|g| glob::matches(g, text));
-        let label = |key| sides.iter().find_map(|side| side["metadata"]["labels"][key].as_str());
-        let target = &self.target;
-        allows(&target.group, identity.group())
-            && allows(&target.kind, identity.kind)
-            && allows(&target.namespace, identity.namespace.unwrap_or_default())
-            && allows(&target.name, identity.name)
-            && target.labels.iter().all(|(key, g)| label(key).is_some_and(|v| glob::matches(g, v)))
+    fn path(&self, verb: Verb, position: usize) -> Option<&Path> {
+        match verb {
+            Verb::Ignore => self.ignore.get(position),
+            Verb::Enforce => self.enforce.get(position),
+            Verb::Compare => self.compare.get(position).map(|(path, _)| path),
+            Verb::Injected => self.injected.get(position).map(|(path, _)| path),
+        }
     }
 
     /// The glob for the API group. The core group is the empty text.
@@ -192,7 +244,7 @@ impl Rule {
 }
 
 /// Names the rule that decided a difference.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 pub struct RuleNote {
     #[serde(skip_serializing_if = "Option::is_none")]
     reason: Option<String>,
@@ -212,7 +264,7 @@ impl RuleNote {
         &self.source
     }
 
-    /// The line on which the rule starts, counted from 1.
+    /// The line on which the rule starts, counted from 1. It is 0 for a rule that was built in code.
     pub fn line(&self) -> usize {
         self.line
     }

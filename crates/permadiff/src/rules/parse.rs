@@ -1,6 +1,4 @@
-//! Reads rule files, refusing whatever could be a slip of the hand.
-
-use std::sync::Arc;
+//! Reads rule files, and refuses whatever could be a typing mistake.
 
 use serde_json::{Map, Value};
 
@@ -10,8 +8,8 @@ use crate::error::unknown;
 use crate::yaml::{self, Document};
 use crate::{Error, Path, json};
 
-const API_VERSION: &str = "permadiff/v1";
-const KIND: &str = "Rules";
+pub(super) const API_VERSION: &str = "permadiff/v1";
+pub(super) const KIND: &str = "Rules";
 const VERBS: [&str; 5] = ["ignore", "compare", "ignoreManagers", "revertManagers", "enforce"];
 
 #[derive(Clone, Copy, PartialEq)]
@@ -36,10 +34,10 @@ pub(super) fn rules(text: &str, source: &str, dialect: Dialect) -> Result<Rules,
         let root = Node { document, source, pointer: String::new(), value: document.value() };
         root.check_header(dialect)?;
         for node in root.child("rules").items("a list of rules")? {
-            rules.push(Arc::new(node.rule(rules.len(), dialect)?));
+            rules.push(node.rule(rules.len(), dialect)?);
         }
     }
-    Ok(Rules(rules))
+    Ok(Rules::indexed(rules))
 }
 
 /// A value of the file that knows its line.
@@ -91,6 +89,7 @@ impl<'d> Node<'d> {
                 line: self.document.line_of(&self.pointer),
                 index,
             },
+            comment: None,
             target: self.child("match").target()?,
             ignore: paths("ignore")?,
             enforce: paths("enforce")?,

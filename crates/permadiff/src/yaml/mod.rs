@@ -20,6 +20,7 @@ mod limits;
 mod scalar;
 #[cfg(test)]
 mod tests;
+pub mod write;
 
 use std::borrow::Cow;
 

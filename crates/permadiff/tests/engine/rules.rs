@@ -1,5 +1,7 @@
 //! Rule files: every verb, every mode, and every way to get one wrong.
 
+use std::collections::BTreeSet;
+
 use permadiff::Rules;
 
 use crate::support::*;
@@ -258,4 +260,106 @@ fn version_1_of_the_rule_file_opens_whole() {
     );
     assert_eq!(rule.note().index(), 0);
     assert_eq!((modes.note().index(), rule.note().reason()), (1, Some("Every verb.")));
+}
+
+#[test]
+fn a_rule_on_a_secrets_string_data_works_as_one_on_its_data() {
+    let secret = |data: &str| object("v1", "Secret", &format!("stringData: {{{data}}}"));
+    let (desired, live) = (secret("password: '[1]'"), secret("password: '[ 1 ]', extra: x"));
+    for field in ["stringData", "string*", "**.stringData"] {
+        for rule in [
+            "ignore: ['F.password']",
+            "ignore: ['F.pass*']",
+            "ignore: ['F']",
+            "compare: {'F.password': json}",
+            "compare: {'F': superset}",
+            "enforce: ['F.extra']",
+        ] {
+            let under = |field| diff_under(&rule.replace('F', field), &desired, &live);
+            assert_eq!(under(field), under("data"), "{field} in {rule}");
+            assert_ne!(under(field), under("other"), "{field} in {rule}");
+        }
+    }
+    let (old, new) = (settings("password: a"), settings("password: b"));
+    assert_eq!(diff_under("ignore: [stringData.password]", &new, &old), ["data.password: update"]);
+}
+
+#[test]
+fn the_later_mode_wins_whatever_the_match_and_the_spelling_of_the_path() {
+    let (desired, live) = (custom("a: 1"), custom("a: 2"));
+    let forms = ["compare: {spec.a: M}", "match: {name: x}, compare: {'**.a': M}"];
+    for (first, second) in [(forms[0], forms[1]), (forms[1], forms[0])] {
+        let under = |earlier, later| {
+            let both =
+                format!("{}}}\n- {{{}", first.replace('M', earlier), second.replace('M', later));
+            diff_under(&both, &desired, &live)
+        };
+        assert_eq!(under("quantity", "at-least"), ["spec.a: rule"]);
+        assert_eq!(under("at-least", "quantity"), ["spec.a: update"]);
+    }
+}
+
+#[test]
+fn the_index_finds_the_paths_that_each_would_find_alone() {
+    let paths = [
+        "spec",
+        "spec.a",
+        "spec.a*",
+        "*.*b",
+        "**",
+        "**.**.n",
+        "spec.**[*]",
+        "spec.l[1]",
+        "spec.l[2]",
+        "spec.l[n=1]",
+        "spec.l[n=1,m=y]",
+        "spec.l[m=*].n",
+        "spec.l[*].x",
+        "spec[*]",
+        "**[m=x].n",
+    ];
+    let rules = rules(&format!("ignore: {paths:?}"));
+    let object = custom("a: 1, ab: 2, l: [{'n': 1, m: x}, {'n': 2}]");
+    let matching = rules.matching(&object, &serde_json::Value::Null);
+    let all = || rules.iter().flat_map(permadiff::Rule::ignore);
+    let set = |found: Vec<permadiff::RulePath<'_>>| -> BTreeSet<String> {
+        found.iter().map(|found| found.path.to_string()).collect()
+    };
+    let present = all().filter(|path| path.get(&object).is_some());
+    assert_eq!(set(matching.found_in(&object)), present.map(ToString::to_string).collect());
+    for place in ["spec.ab", "spec.l[1].n", "spec.l[n=1,m=x].n", "spec.l[*].x", "kind"] {
+        let place = place.parse().unwrap();
+        let covering = all().filter(|path| path.covers(&place)).map(ToString::to_string);
+        assert_eq!(set(matching.covering(&place)), covering.collect(), "{place}");
+    }
+}
+
+#[test]
+fn rules_display_as_a_file_that_reads_back() {
+    let file = "\
+---
+apiVersion: permadiff/v1
+kind: Rules
+rules:
+- match:
+    group: ''
+    name: 'no'
+    labels:
+      tier: d*
+  ignore:
+  - 'data[\"a.b\"]'
+  compare:
+    spec.l[*]: core/v1/Container
+  ignoreManagers:
+  - '*'
+  revertManagers:
+  - kubectl
+  enforce:
+  - spec
+  reason: 'Why: so'
+
+- ignore: []
+";
+    assert_eq!(Rules::parse(file, "rules.yaml").unwrap().to_string(), file);
+    assert!(Rules::default().to_string().ends_with("rules: []\n"));
 }
