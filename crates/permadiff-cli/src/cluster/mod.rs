@@ -1,22 +1,32 @@
 //! Reaching a cluster as kubectl does.
 
+mod client;
+mod credentials;
+mod exec_plugin;
+mod kubeconfig;
 mod listing;
+mod route;
 mod target;
+mod tls;
 
-use std::env;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
-use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
+use anyhow::{Context, Result, bail};
+pub use client::client;
+use jiff::SignedDuration;
 use kube::{Client, Config};
 pub use listing::Listing;
 pub use target::Target;
 
+use crate::print;
+
 /// How many objects are read or written at once.
 pub const CONCURRENCY: usize = 16;
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
-const GREETING_TIMEOUT: Duration = Duration::from_secs(8);
+/// Outlasts the 34 seconds after which the API server gives up on a write, and says why.
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(40);
+/// How long a server may take over something that costs it nothing, such as its version.
+const PROMPT_ANSWER: Duration = Duration::from_secs(8);
 
 /// kubectl's flags for choosing a cluster.
 #[derive(clap::Args, Clone, Debug, Default)]
@@ -32,101 +42,92 @@ pub struct ClusterArgs {
     /// The kubeconfig file [default: $KUBECONFIG, ~/.kube/config, or the pod's service account]
     #[arg(long, value_name = "FILE", help_heading = "Cluster")]
     pub kubeconfig: Option<PathBuf>,
+
+    /// Act as this user or service account
+    #[arg(long = "as", value_name = "USER", help_heading = "Cluster")]
+    pub as_user: Option<String>,
+
+    /// Act as a member of this group, together with --as; may be repeated
+    #[arg(long = "as-group", value_name = "GROUP", help_heading = "Cluster")]
+    pub as_groups: Vec<String>,
+
+    /// How long to wait for each answer, such as 10s or 2m; 0 waits for ever [default: 40s]
+    #[arg(long, value_name = "DURATION", value_parser = parse_timeout, help_heading = "Cluster")]
+    pub request_timeout: Option<Duration>,
 }
 
 impl ClusterArgs {
     /// A client for a server that has answered. Its default namespace is `-n`, else the context's.
     pub async fn connect(&self) -> Result<Client> {
-        let mut config = self.config().await?;
-        config.connect_timeout = Some(CONNECT_TIMEOUT);
-        // kube would retry for minutes, beneath our own bounded retries.
-        config.default_retry = false;
-        if let Some(namespace) = &self.namespace {
-            config.default_namespace.clone_from(namespace);
+        let config = self.config()?;
+        let server = route::without_password(&config.cluster_url);
+        if config.cluster_url.scheme_str() == Some("https") && credentials::are_absent(&config) {
+            print::warning("the kubeconfig gives no credentials, so requests are anonymous");
         }
-        let server = config.cluster_url.to_string();
-        let server = server.trim_end_matches('/');
-        let client = Client::try_from(config)
-            .map_err(|error| anyhow!("cannot set up a client for {server}: {error}"))?;
-        match tokio::time::timeout(GREETING_TIMEOUT, client.apiserver_version()).await {
-            Ok(Err(kube::Error::Api(status))) if status.code == 401 => {
-                bail!(
-                    "the cluster at {server} refused the credentials; log in again, or choose another --context"
-                )
-            }
-            Ok(Ok(_)) => Ok(client),
-            Ok(Err(kube::Error::Api(status))) if status.code == 403 => Ok(client),
-            Ok(Err(error)) => bail!(
-                "cannot reach the cluster at {server}: {}",
-                anyhow::Error::from(error).root_cause()
+        let client = client(config).await?;
+        let cause = match tokio::time::timeout(self.patience(), client.apiserver_version()).await {
+            Ok(Ok(_)) => return Ok(client),
+            Ok(Err(kube::Error::Api(status))) if status.code == 403 => return Ok(client),
+            Ok(Err(kube::Error::Api(status))) if status.code == 401 => bail!(
+                "the cluster at {server} refused the credentials; log in again, or choose another --context"
             ),
-            Err(_) => bail!(
-                "cannot reach the cluster at {server}: no answer in {} seconds",
-                GREETING_TIMEOUT.as_secs()
-            ),
-        }
+            Ok(Err(error)) => anyhow::Error::from(error).root_cause().to_string(),
+            Err(_) => client::no_answer(self.patience()),
+        };
+        bail!("cannot reach the cluster at {server}: {cause}")
     }
 
-    async fn config(&self) -> Result<Config> {
-        let files = self.kubeconfig.clone().map_or_else(default_kubeconfigs, |file| vec![file]);
-        if files.is_empty() && self.context.is_none() {
-            return Config::incluster()
-                .map_err(|_| anyhow!("found no kubeconfig, and this is not a pod; set KUBECONFIG or pass --kubeconfig"));
+    /// The kubeconfig's settings, or the pod's, with the flags applied. The request timeout is in
+    /// `read_timeout`. This makes no request and runs no plugin.
+    pub fn config(&self) -> Result<Config> {
+        let mut config = kubeconfig::load(self.kubeconfig.as_deref(), given(&self.context))?;
+        config.read_timeout =
+            Some(self.request_timeout.unwrap_or(REQUEST_TIMEOUT)).filter(|limit| !limit.is_zero());
+        if let Some(namespace) = given(&self.namespace) {
+            namespace.clone_into(&mut config.default_namespace);
         }
-        let mut kubeconfig = Kubeconfig::default();
-        for file in &files {
-            kubeconfig = kubeconfig.merge(read_kubeconfig(file)?)?;
+        let user = &mut config.auth_info;
+        if let Some(name) = given(&self.as_user) {
+            user.impersonate = Some(name.to_owned());
         }
-        let known: Vec<&str> =
-            kubeconfig.contexts.iter().map(|context| context.name.as_str()).collect();
-        let choices = || {
-            if known.is_empty() {
-                "it has none".to_owned()
-            } else {
-                format!("pass --context with one of: {}", known.join(", "))
-            }
-        };
-        match self.context.as_deref().or(kubeconfig.current_context.as_deref()) {
-            None | Some("") => bail!("the kubeconfig has no current context; {}", choices()),
-            Some(name) if !known.contains(&name) => {
-                bail!("the kubeconfig has no context {name:?}; {}", choices())
-            }
-            Some(_) => {}
+        if !self.as_groups.is_empty() {
+            user.impersonate_groups = Some(self.as_groups.clone());
         }
-        let options =
-            KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
-        Config::from_custom_kubeconfig(kubeconfig, &options)
-            .await
-            .map_err(|error| anyhow!("cannot use the kubeconfig: {error}"))
+        let describes_user = user.impersonate_groups.is_some()
+            || user.impersonate_uid.is_some()
+            || user.impersonate_user_extra.is_some();
+        if describes_user && user.impersonate.is_none() {
+            bail!("a group, uid or extra field to act as needs a user too; pass --as");
+        }
+        Ok(config)
     }
+
+    /// How long a server may stay silent when it has no work to do before it answers.
+    pub fn patience(&self) -> Duration {
+        self.request_timeout.filter(|limit| !limit.is_zero()).unwrap_or(PROMPT_ANSWER)
+    }
+}
+
+/// As for kubectl, an empty flag counts as none. Scripts pass `-n "$NAMESPACE"`.
+fn given(flag: &Option<String>) -> Option<&str> {
+    flag.as_deref().filter(|value| !value.is_empty())
+}
+
+/// As for kubectl, a bare number is seconds.
+fn parse_timeout(text: &str) -> Result<Duration, &'static str> {
+    let with_unit = || text.parse::<SignedDuration>().ok()?.try_into().ok();
+    let seconds = text.parse::<u32>().ok().map(|seconds| Duration::from_secs(seconds.into()));
+    seconds.or_else(with_unit).ok_or("give a duration such as 10s or 2m, or 0 for no limit")
 }
 
 /// Runs asynchronous work to its end. Commands that stay offline never pay for a runtime.
 pub fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
-    tokio::runtime::Builder::new_current_thread()
+    let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()
-        .context("cannot start the runtime")?
-        .block_on(work)
-}
-
-/// Like kubectl, this passes over files in `KUBECONFIG` that do not exist.
-fn default_kubeconfigs() -> Vec<PathBuf> {
-    let mut files: Vec<PathBuf> = match env::var_os("KUBECONFIG").filter(|list| !list.is_empty()) {
-        Some(list) => env::split_paths(&list).collect(),
-        None => env::home_dir().map(|home| home.join(".kube").join("config")).into_iter().collect(),
-    };
-    files.retain(|file| file.exists());
-    files
-}
-
-fn read_kubeconfig(file: &Path) -> Result<Kubeconfig> {
-    Kubeconfig::read_from(file).map_err(|error| match error {
-        KubeconfigError::ReadConfig(cause, _) => anyhow!("{}: {cause}", file.display()),
-        // The parser's own message quotes the file, tokens and all.
-        _ => anyhow!(
-            "{}: not a valid kubeconfig; `kubectl config view` shows the fault",
-            file.display()
-        ),
-    })
+        .context("cannot start the runtime")?;
+    let result = runtime.block_on(work);
+    // Dropping the runtime would wait for a name lookup that has already timed out.
+    runtime.shutdown_background();
+    result
 }

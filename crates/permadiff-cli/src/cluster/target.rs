@@ -1,6 +1,7 @@
 //! A cluster together with the objects that are desired in it.
 
 use std::collections::HashSet;
+use std::time::Duration;
 
 use anyhow::Result;
 use kube::Client;
@@ -42,7 +43,9 @@ impl Target {
                     .extend(names.map(|(group, kind)| (group.to_owned(), kind.to_owned())));
             }
         }
-        let syncer = Syncer::with_comparer(client.clone(), comparer.clone());
+        // The client has the timeout.
+        let syncer =
+            Syncer::with_comparer(client.clone(), comparer.clone()).request_timeout(Duration::MAX);
         Ok(Self { client, syncer, desired, comparer, bundled_kinds, bundled_namespaces })
     }
 

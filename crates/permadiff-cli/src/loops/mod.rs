@@ -52,7 +52,7 @@ impl LoopArgs {
     }
 }
 
-fn parse_duration(text: &str) -> Result<Duration, &'static str> {
+pub fn parse_duration(text: &str) -> Result<Duration, &'static str> {
     let duration = text.parse::<SignedDuration>().ok().filter(SignedDuration::is_positive);
     duration
         .map(SignedDuration::unsigned_abs)

@@ -1,7 +1,7 @@
 //! Prometheus metrics and a health check.
 
 use std::convert::Infallible;
-use std::net::{SocketAddr, ToSocketAddrs};
+use std::net::SocketAddr;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, SystemTime};
 
@@ -43,15 +43,6 @@ struct Page {
 pub(super) struct Server {
     page: Arc<Mutex<Page>>,
     pub address: SocketAddr,
-}
-
-/// `:9090` means every interface, as it does to Go programs.
-pub(super) fn parse_address(text: &str) -> Result<SocketAddr, &'static str> {
-    let full = if text.starts_with(':') { format!("0.0.0.0{text}") } else { text.to_owned() };
-    full.to_socket_addrs()
-        .ok()
-        .and_then(|mut addresses| addresses.next())
-        .ok_or("give HOST:PORT or :PORT")
 }
 
 impl Server {

@@ -20,7 +20,7 @@ use self::session::Session;
 use super::output::status;
 use super::{LoopArgs, exit_code, parse_duration};
 use crate::cluster::{self, ClusterArgs};
-use crate::print;
+use crate::{print, serve};
 
 /// A kind whose first list takes longer than this does not hold up the start.
 const LONGEST_START: Duration = Duration::from_secs(120);
@@ -52,7 +52,7 @@ pub struct WatchArgs {
     duration: Option<Duration>,
 
     /// Serve /metrics and /healthz at this address, such as :9090
-    #[arg(long, value_name = "ADDRESS", value_parser = metrics::parse_address)]
+    #[arg(long, value_name = "ADDRESS", value_parser = serve::parse_address)]
     listen: Option<SocketAddr>,
 
     #[command(flatten)]
@@ -100,7 +100,7 @@ async fn run(args: WatchArgs, detector: Detector) -> Result<ExitCode> {
         })
         .collect();
 
-    let mut interrupted = pin!(interruption());
+    let mut interrupted = pin!(serve::interruption());
     let mut timer = pin!(sleep(LONGEST_START));
     let mut ticks = interval(TICK);
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
@@ -129,20 +129,4 @@ async fn run(args: WatchArgs, detector: Detector) -> Result<ExitCode> {
         }
     }
     Ok(exit_code(session.end()?.into()))
-}
-
-/// Ctrl-C, or the signal with which Kubernetes stops a pod.
-async fn interruption() {
-    #[cfg(unix)]
-    if let Ok(mut terminate) =
-        tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate())
-    {
-        tokio::select! {
-            _ = terminate.recv() => return,
-            Ok(()) = tokio::signal::ctrl_c() => return,
-        }
-    }
-    if tokio::signal::ctrl_c().await.is_err() {
-        std::future::pending().await
-    }
 }
