@@ -91,7 +91,7 @@ impl CompareArgs {
 pub fn read_rules(file: &Path) -> Result<Rules> {
     let (text, name) = (input::read_text(file)?, input::display_name(file));
     Rules::parse(&text, &name).map_err(|error| {
-        match error.line().and_then(|line| input::slips::behind_fault(&text, line)) {
+        match error.line().and_then(|line| input::common_mistake(&text, line)) {
             Some((line, cause)) => anyhow!("{name}:{line}: {cause}"),
             None => anyhow!("{error}"),
         }

@@ -73,6 +73,7 @@ pub(crate) fn run(
 ) -> Result<Analysis, Error> {
     let identity = Identity::of(desired, live)?;
     let is_secret = identity.is_secret();
+    let masks = if is_secret { crate::schema::mask_notes(desired, live) } else { Vec::new() };
     let fold = |side| if is_secret { secret::fold(side) } else { Cow::Borrowed(side) };
     let (desired, live) = (&*fold(desired), &*fold(live));
     let is_planning = job.planning != Planning::Nothing;
@@ -133,7 +134,7 @@ pub(crate) fn run(
         report.owner = owner.name.map(str::to_owned);
         report.removals_checked = evidence.exists();
         notes.extend((!report.removals_checked).then(|| why_unchecked(&owner, desired)));
-        notes.extend(cautions(identity, live).chain(found.misfits));
+        notes.extend(cautions(identity, live).chain(masks).chain(found.misfits));
     }
     report.notes = notes;
 

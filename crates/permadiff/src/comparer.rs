@@ -137,7 +137,8 @@ impl Comparer {
     /// Compares, and plans the smallest write that converges.
     ///
     /// # Errors
-    /// As for [`compare`](Self::compare).
+    /// As for [`compare`](Self::compare). Also if `desired` fails [`check_types`](Self::check_types),
+    /// or holds a mask such as Argo CD's `++++++++` in place of a value.
     pub fn plan(&self, desired: &Value, live: &Value) -> Result<Plan, Error> {
         self.plan_with_previous(desired, live, &Value::Null)
     }
@@ -153,6 +154,7 @@ impl Comparer {
         previous: &Value,
     ) -> Result<Plan, Error> {
         let previous = previous.is_object().then_some(previous);
+        schema::check_writable(self, Identity::of(desired, live)?, desired)?;
         let job = Job { previous, ..Job::new(Basis::Evidence, Planning::Everything) };
         let analysis = analysis::run(self, desired, live, job)?;
         let record = analysis.record.to_annotation(Identity::of(desired, live)?.is_secret());

@@ -59,6 +59,7 @@ pub use patch::Plan;
 pub use path::{Path, Segment, glob};
 pub use report::{Change, Ignored, Reason, Report, Verdict};
 pub use rules::{MatchingRules, Rule, RuleBuilder, RuleNote, RulePath, Rules};
+pub use schema::ValueError;
 
 /// Compares what you want with what the cluster has, taking live's evident owner as yourself.
 ///

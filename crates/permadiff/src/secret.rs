@@ -13,7 +13,8 @@ pub(crate) const PLAIN_DATA: &str = "stringData";
 /// Stands in a report for every value of a Secret.
 pub(crate) const HIDDEN: &str = "(hidden)";
 
-/// Moves `stringData` into `data`, as the server does.
+/// Moves `stringData` into `data`, as the server does. A number or boolean stays what it is, since
+/// its spelling is lost: `01234567` has been read as 342391.
 pub(crate) fn fold(secret: &Value) -> Cow<'_, Value> {
     let Some(plain) = secret[PLAIN_DATA].as_object() else {
         return Cow::Borrowed(secret);
@@ -21,7 +22,7 @@ pub(crate) fn fold(secret: &Value) -> Cow<'_, Value> {
     let mut folded = secret.clone();
     json::remove(&mut folded, PLAIN_DATA);
     for (key, value) in plain {
-        json::child_object(&mut folded, DATA)[key] = match json::scalar_text(value) {
+        json::child_object(&mut folded, DATA)[key] = match value.as_str() {
             Some(text) => STANDARD.encode(text.as_bytes()).into(),
             None => value.clone(),
         };

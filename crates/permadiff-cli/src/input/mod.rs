@@ -2,16 +2,17 @@
 
 mod desired;
 mod manifest;
+mod mistakes;
 mod object;
 mod pair;
-pub mod slips;
 mod text;
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 pub use desired::{DesiredArgs, PreviousArgs, index_in};
-use manifest::{Chosen, Collector};
+use manifest::{Collector, Source};
+pub use mistakes::common_mistake;
 pub use object::{Id, Object};
 pub use pair::Index;
 pub use text::{display_name, read_text};
@@ -19,30 +20,34 @@ use walkdir::{DirEntry, WalkDir};
 
 /// Reads every object at `paths`, in order. `-` is standard input.
 pub fn read(paths: &[PathBuf]) -> Result<Vec<Object>> {
-    let mut collector = Collector::default();
+    collect(paths, Collector::default())
+}
+
+fn collect(paths: &[PathBuf], mut collector: Collector) -> Result<Vec<Object>> {
     for path in paths {
-        let (files, chosen) = if path.is_dir() {
-            (manifests_in(path)?, Chosen::ByFolder)
+        let (files, source) = if path.is_dir() {
+            (manifests_in(path)?, Source::Folder)
         } else {
-            (vec![path.clone()], Chosen::ByName)
+            (vec![path.clone()], Source::NamedFile)
         };
         for file in files {
-            collector.read(&display_name(&file), &read_text(&file)?, chosen)?;
+            collector.read(&display_name(&file), &read_text(&file)?, source)?;
         }
     }
     Ok(collector.objects)
 }
 
-/// Like [`read`], for the desired side, where finding nothing is a mistake.
+/// Like [`read`], for the desired side. Finding nothing is an error, and so is a number or
+/// boolean where a built-in kind has text.
 pub fn read_some(paths: &[PathBuf]) -> Result<Vec<Object>> {
-    let objects = read(paths)?;
+    let objects = collect(paths, Collector::checking_types())?;
     if objects.is_empty() {
         bail!("{}: found no Kubernetes objects", display_names(paths));
     }
     Ok(objects)
 }
 
-/// Like [`read`], for a side that may well be empty, or may be so because the command that made it failed.
+/// Like [`read`], with a warning if there is nothing: the command that made the file may have failed.
 pub fn read_any(paths: &[PathBuf]) -> Result<Vec<Object>> {
     let objects = read(paths)?;
     if objects.is_empty() && !paths.is_empty() {

@@ -123,6 +123,10 @@ impl Id {
             && permadiff::is_namespaced(&self.api_version, &self.kind).is_none()
     }
 
+    pub fn is_secret(&self) -> bool {
+        self.kind == "Secret" && self.group().is_empty()
+    }
+
     pub fn is_namespace(&self) -> bool {
         self.kind == "Namespace" && self.group().is_empty()
     }

@@ -36,7 +36,6 @@ fn every_way_to_save_a_manifest_gives_the_same_result() {
     let utf16 = [
         windows.encode_utf16().flat_map(u16::to_le_bytes).collect(),
         windows.encode_utf16().flat_map(u16::to_be_bytes).collect(),
-        MANIFEST.encode_utf16().flat_map(u16::to_le_bytes).collect(),
     ];
     let sandbox = with_live();
     let clean = sandbox.write("desired.yaml", MANIFEST).run(DIFF).exits(0);
@@ -122,8 +121,44 @@ fn bad_input_names_file_line_and_cause() {
         .write("desired.yaml", b"a: 1\nb: caf\xe9\n")
         .run(DIFF)
         .fails("desired.yaml:2: this line is not UTF-8");
+    let without_mark: Vec<_> = "a: 1".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    sandbox.write("desired.yaml", without_mark).run(DIFF).fails("save it as UTF-8");
     sandbox.run("diff -f gone.yaml --live live.json").fails("gone.yaml: no such file");
     sandbox.pipe("diff -f - --live -", MANIFEST).fails("standard input can be read only once");
+}
+
+const SECRET: &str = "apiVersion: v1\nkind: Secret\nmetadata: {name: a}\nstringData:\n  password: ";
+
+#[test]
+fn a_number_or_boolean_for_text_is_refused_before_anything_is_sent() {
+    let sandbox = with_live();
+    for written in ["01234567", "1.10", "yes", "0x1F", "12e03"] {
+        sandbox.write("desired.yaml", format!("{MANIFEST}---\n{SECRET}{written}"));
+        for command in [DIFF, "apply -f desired.yaml"] {
+            let run = sandbox.run(command).never_says(written).never_says("342391").fails(
+                "desired.yaml:13: Secret a: stringData.password is read as a number or boolean",
+            );
+            assert_eq!(run.stdout, "");
+        }
+    }
+}
+
+#[test]
+fn a_spelling_that_yaml_reads_as_something_else_gets_a_warning() {
+    let sandbox = with_live();
+    for (written, warning) in [
+        ("#hunter2", "desired.yaml:5: the key \"password\" has no value"),
+        ("!hunter2", "desired.yaml:5: the word that starts with ! is a YAML tag"),
+        ("&hunter2", "desired.yaml:5: the word that starts with & is a YAML anchor"),
+        ("hunter2\n  NO: a", "desired.yaml:6: this key is read as a number or boolean"),
+        ("hunter2\n  1.10: a", "desired.yaml:6: this key is read as a number or boolean"),
+    ] {
+        let run =
+            sandbox.write("desired.yaml", format!("{SECRET}{written}\ntype: Opaque\n")).run(DIFF);
+        run.exits(1).warns(warning).never_says("hunter2");
+    }
+    let exact = format!("{SECRET}!!str 1\n  8080: a\n  true: b\n");
+    assert_eq!(sandbox.write("desired.yaml", exact).run(DIFF).stderr, "");
 }
 
 #[test]

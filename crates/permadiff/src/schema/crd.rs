@@ -67,7 +67,7 @@ impl Crd {
 
 fn root(schema: &Value) -> Shape {
     match schema["properties"].as_object() {
-        Some(properties) => Node { schema, twin: None, pointer: Some("") }.object(properties),
+        Some(properties) => Node { schema, built_in: None, pointer: Some("") }.object(properties),
         None => unknown_kind().clone(),
     }
 }
@@ -76,8 +76,8 @@ fn root(schema: &Value) -> Shape {
 #[derive(Clone, Copy)]
 struct Node<'a> {
     schema: &'a Value,
-    /// The built-in shape that this place copies. It knows what a CRD cannot say, such as order.
-    twin: Option<&'a Shape>,
+    /// The built-in shape that this schema is a copy of. It adds what a CRD cannot say, such as order.
+    built_in: Option<&'a Shape>,
     /// The place's JSON pointer in an object; none inside a list or map.
     pointer: Option<&'a str>,
 }
@@ -86,20 +86,21 @@ impl<'a> Node<'a> {
     fn new(
         name: &str,
         schema: &'a Value,
-        twin: Option<&'a Shape>,
+        built_in: Option<&'a Shape>,
         pointer: Option<&'a str>,
     ) -> Self {
-        let twin = twin.or_else(|| recognise(name, &sketch(schema, recognise::DEPTH + 1)));
-        Self { schema, twin, pointer }
+        let built_in =
+            built_in.or_else(|| recognise(name, &sample_value(schema, recognise::DEPTH + 1)));
+        Self { schema, built_in, pointer }
     }
 
     fn shape(self) -> Shape {
-        let Self { schema, twin, .. } = self;
+        let Self { schema, built_in, .. } = self;
         if let Some(properties) = schema["properties"].as_object() {
             return self.object(properties);
         }
         let is_quantity = schema["pattern"].as_str().is_some_and(|p| p.contains(QUANTITY_PATTERN));
-        match (schema["type"].as_str().unwrap_or_default(), twin) {
+        match (schema["type"].as_str().unwrap_or_default(), built_in) {
             ("array", _) => self.list(),
             ("object", _) if schema["additionalProperties"].is_object() => self.map(),
             (_, Some(quantity @ (Shape::Quantity | Shape::MilliQuantity))) => quantity.clone(),
@@ -108,33 +109,34 @@ impl<'a> Node<'a> {
             ("boolean", _) => Shape::Bool,
             ("integer" | "number", _) => Shape::Number,
             ("string", _) => Shape::String,
-            _ => twin.cloned().unwrap_or(Shape::Any),
+            _ => built_in.cloned().unwrap_or(Shape::Any),
         }
     }
 
     fn map(self) -> Shape {
-        let twin = match self.twin {
+        let built_in = match self.built_in {
             Some(Shape::Map(entry)) => Some(&**entry),
             _ => None,
         };
         Shape::Map(Arc::new(
-            Node::new("", &self.schema["additionalProperties"], twin, None).shape(),
+            Node::new("", &self.schema["additionalProperties"], built_in, None).shape(),
         ))
     }
 
     fn list(self) -> Shape {
-        let twin = match self.twin {
+        let built_in = match self.built_in {
             Some(Shape::List(list)) => Some(&**list),
             _ => None,
         };
-        let item = Node::new("", &self.schema["items"], twin.map(|list| &list.item), None).shape();
+        let item =
+            Node::new("", &self.schema["items"], built_in.map(|list| &list.item), None).shape();
         let keys = strings(&self.schema["x-kubernetes-list-map-keys"]).map(str::to_owned).collect();
         let list_type = self.schema["x-kubernetes-list-type"].as_str();
-        let list = match (twin, list_type) {
-            (Some(twin), Some("map")) => List { item, keys, ..twin.clone() },
-            (Some(twin), _) => List { item, ..twin.clone() },
+        let list = match (built_in, list_type) {
+            (Some(built_in), Some("map")) => List { item, keys, ..built_in.clone() },
+            (Some(built_in), _) => List { item, ..built_in.clone() },
             (None, Some("map" | "set")) => List::new(item, Order::Unordered, keys),
-            // Left untyped, each value is recognised by its own look.
+            // Without an item type, the list is recognised later, from the values that it holds.
             (None, _) if matches!(item, Shape::Any) => return Shape::Any,
             (None, _) => List::new(item, Order::Ordered, keys),
         };
@@ -142,30 +144,31 @@ impl<'a> Node<'a> {
     }
 
     fn object(self, properties: &'a Map<String, Value>) -> Shape {
-        let twin = match self.twin {
+        let built_in = match self.built_in {
             Some(Shape::Object(object)) => Some(object.get()),
             _ => None,
         };
         let is_resource =
             self.pointer == Some("") || self.schema["x-kubernetes-embedded-resource"] == true;
         let own = properties.iter().filter(|(name, _)| !(is_resource && *name == "metadata"));
-        let fields =
-            own.map(|(name, schema)| self.field(name, schema, twin.and_then(|t| t.field(name))));
+        let fields = own
+            .map(|(name, schema)| self.field(name, schema, built_in.and_then(|t| t.field(name))));
         let fields = fields.chain(is_resource.then(metadata)).collect();
         Shape::Object(ObjectRef::ready(Object::new(
             fields,
-            twin.is_some_and(Object::empty_means_absent),
+            built_in.is_some_and(Object::empty_means_absent),
         )))
     }
 
-    fn field(self, name: &str, schema: &Value, twin: Option<&Field>) -> Field {
-        let step = name.replace('~', "~0").replace('/', "~1");
-        let pointer = self.pointer.map(|parent| format!("{parent}/{step}"));
-        let shape = Node::new(name, schema, twin.map(Field::shape), pointer.as_deref()).shape();
-        let mut field = match twin {
-            Some(twin) => Field { shape, ..twin.clone() },
+    fn field(self, name: &str, schema: &Value, built_in: Option<&Field>) -> Field {
+        let token = jsonptr::Token::new(name);
+        let pointer = self.pointer.map(|parent| format!("{parent}/{}", token.encoded()));
+        let shape = Node::new(name, schema, built_in.map(Field::shape), pointer.as_deref()).shape();
+        let mut field = match built_in {
+            Some(built_in) => Field { shape, ..built_in.clone() },
             None => Field::new(name.to_owned(), shape, true),
         };
+        field.is_type_checked = states_type(schema);
         field.required = strings(&self.schema["required"]).any(|required| required == name);
         field.atomic = schema["x-kubernetes-map-type"] == "atomic";
         if let Some(default) = schema.get("default").filter(|default| !default.is_null()) {
@@ -173,7 +176,7 @@ impl<'a> Node<'a> {
             field.default_condition = None;
             field.keeps_zero = true;
         }
-        if is_frozen(schema, "") || is_frozen(self.schema, &format!(".{name}")) {
+        if is_immutable(schema, "") || is_immutable(self.schema, &format!(".{name}")) {
             field.immutability = Some(Immutability::WhilePresent(pointer));
         }
         field
@@ -184,8 +187,14 @@ fn strings(list: &Value) -> impl Iterator<Item = &str> {
     list.as_array().into_iter().flatten().filter_map(Value::as_str)
 }
 
+/// Whether a schema holds text or a struct, itself or as the items of its lists and maps.
+fn states_type(schema: &Value) -> bool {
+    let item = schema.get("items").or_else(|| schema.get("additionalProperties"));
+    schema["type"] == "string" || schema["properties"].is_object() || item.is_some_and(states_type)
+}
+
 /// Whether a schema has the CEL rule `self<member> == oldSelf<member>`.
-fn is_frozen(schema: &Value, member: &str) -> bool {
+fn is_immutable(schema: &Value, member: &str) -> bool {
     let validations = schema["x-kubernetes-validations"].as_array().into_iter().flatten();
     validations.filter_map(|validation| validation["rule"].as_str()?.split_once("==")).any(
         |(left, right)| {
@@ -195,19 +204,19 @@ fn is_frozen(schema: &Value, member: &str) -> bool {
     )
 }
 
-/// A value with every field that a schema allows, so that schemas are recognised as values are.
-fn sketch(schema: &Value, depth: usize) -> Value {
+/// A value with every field that a schema allows, so that `recognise` works on schemas too.
+fn sample_value(schema: &Value, depth: usize) -> Value {
     let Some(deeper) = depth.checked_sub(1) else { return Value::Null };
     if let Some(properties) = schema["properties"].as_object() {
         return properties
             .iter()
-            .map(|(name, child)| (name.clone(), sketch(child, deeper)))
+            .map(|(name, child)| (name.clone(), sample_value(child, deeper)))
             .collect();
     }
     match schema["type"].as_str() {
-        Some("array") => json!([sketch(&schema["items"], deeper)]),
+        Some("array") => json!([sample_value(&schema["items"], deeper)]),
         Some("object") if schema["additionalProperties"].is_object() => {
-            json!({"key": sketch(&schema["additionalProperties"], deeper)})
+            json!({"key": sample_value(&schema["additionalProperties"], deeper)})
         }
         Some("boolean") => json!(true),
         Some("integer" | "number") => json!(1),

@@ -74,6 +74,8 @@ pub(crate) struct Field {
     pub(super) name: Cow<'static, str>,
     pub(super) shape: Shape,
     pub(super) keeps_zero: bool,
+    /// False where a CRD leaves the type open, and the shape is that of a built-in look-alike.
+    pub(super) is_type_checked: bool,
     pub(super) required: bool,
     pub(super) atomic: bool,
     pub(super) skipped: bool,
@@ -95,6 +97,7 @@ impl Field {
             name: name.into(),
             shape,
             keeps_zero,
+            is_type_checked: true,
             required: false,
             atomic: false,
             skipped: false,

@@ -14,6 +14,7 @@ mod shape;
 mod table;
 #[cfg(test)]
 mod tests;
+mod writable;
 
 pub(crate) use builtin::{builtin, is_namespaced, named, type_names, unknown_kind};
 pub(crate) use crd::Crd;
@@ -21,3 +22,5 @@ pub(crate) use field::{Attempt, Field, Scope, Supplied};
 pub(crate) use profiles::{Marked, PROFILES};
 pub(crate) use recognise::recognise;
 pub(crate) use shape::{ANY, List, Object, Order, Shape};
+pub use writable::ValueError;
+pub(crate) use writable::{check_writable, mask_notes};

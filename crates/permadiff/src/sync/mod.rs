@@ -153,12 +153,14 @@ impl Session {
     /// Prepares a session. The driver chooses the namespace that its requests go to.
     ///
     /// # Errors
-    /// If `desired` is not an object with an `apiVersion`, a `kind` and a name.
+    /// If `desired` is not an object with an `apiVersion`, a `kind` and a name, or holds a value that
+    /// [`Comparer::plan`] refuses.
     pub fn new(comparer: &Comparer, desired: Value, options: Options) -> Result<Self, Error> {
         let identity = Identity::of(&desired, &json::NULL)?;
         if identity.name.is_empty() {
             return Err(Error::new("the object has no `metadata.name`"));
         }
+        crate::schema::check_writable(comparer, identity, &desired)?;
         let (name, is_secret) = (identity.name.to_owned(), identity.is_secret());
         let protocol = Protocol {
             comparer: comparer.clone().field_manager(comparer.writer()),

@@ -5,11 +5,11 @@ use std::mem;
 
 use serde_json::{Map, Value};
 
-use super::document::{Document, Outline, Place};
+use super::document::{Document, Place, SourceMap};
 use super::limits::{self, MAX_DEPTH, Size};
 use super::scalar::Scalar;
 
-const MAX_DUPLICATES: usize = 100;
+const MAX_WARNINGS: usize = 100;
 const COMPLEX_KEY: &str = "a map or list cannot be a key";
 
 /// The parser's number for an anchor.
@@ -22,7 +22,7 @@ pub(super) struct Builder<'a> {
     visit: &'a mut dyn FnMut(Document),
     splits_lists: bool,
     open: Vec<Frame>,
-    outline: Outline,
+    source_map: SourceMap,
     /// `None` while the anchored collection is still open.
     anchors: HashMap<usize, Option<Node>>,
     /// All that is in memory for this document, anchors included.
@@ -51,8 +51,8 @@ struct Frame {
 enum Content {
     List(Vec<Value>),
     Map(Map<String, Value>, Option<Key>),
-    /// The `items` of a list object, which are handed over one by one. Holds the list's own outline.
-    Items(Outline),
+    /// The `items` of a list object, which are handed over one by one. Holds the list's own source map.
+    Items(SourceMap),
 }
 
 enum Key {
@@ -66,7 +66,7 @@ impl<'a> Builder<'a> {
             visit,
             splits_lists: false,
             open: Vec::new(),
-            outline: Outline::default(),
+            source_map: SourceMap::default(),
             anchors: HashMap::new(),
             held: Size::default(),
             copied: Size::default(),
@@ -85,14 +85,20 @@ impl<'a> Builder<'a> {
         if self.expects_key() {
             let key = scalar.into_key()?;
             if let Some(anchor) = anchor {
-                self.remember(anchor, &Node::leaf(key.as_str().into()))?;
+                self.store_anchor(anchor, &Node::leaf(key.as_str().into()))?;
             }
             return self.key(key, line);
         }
         let node = Node::leaf(scalar.into_value()?);
-        self.hold(node.size)?;
+        self.count_size(node.size)?;
         self.enter(line);
         self.finish(node, anchor, line)
+    }
+
+    pub fn warn(&mut self, line: usize, cause: &'static str) {
+        if self.source_map.warnings.len() < MAX_WARNINGS {
+            self.source_map.warnings.push((line, cause));
+        }
     }
 
     /// The key `<<`.
@@ -108,7 +114,7 @@ impl<'a> Builder<'a> {
             Some(None) => return Err("an alias stands inside the value that it refers to".into()),
             None => return Err("an alias refers to an anchor of another document".into()),
         };
-        self.copy(node.size)?;
+        self.count_copy(node.size)?;
         if self.expects_key() {
             return match node.value {
                 Value::String(key) => self.key(key, line),
@@ -131,7 +137,7 @@ impl<'a> Builder<'a> {
         let at_items = matches!(&self.open[..], [Frame { content: Content::Map(_, Some(Key::Name(key, _))), .. }] if key == "items");
         let splits = self.splits_lists && at_items && anchor.is_none();
         let content = if splits {
-            Content::Items(mem::take(&mut self.outline))
+            Content::Items(mem::take(&mut self.source_map))
         } else {
             Content::List(Vec::new())
         };
@@ -148,11 +154,11 @@ impl<'a> Builder<'a> {
             Content::Map(entries, _) => {
                 let own = Size { maps: usize::from(!entries.is_empty()), ..Size::default() };
                 size += own;
-                self.hold(own)?;
+                self.count_size(own)?;
                 Value::Object(entries)
             }
-            Content::Items(outline) => {
-                self.outline = outline;
+            Content::Items(source_map) => {
+                self.source_map = source_map;
                 Value::Array(Vec::new())
             }
         };
@@ -167,7 +173,7 @@ impl<'a> Builder<'a> {
             return Err(limits::too_deep());
         }
         let size = Size { values: 1, ..Size::default() };
-        self.hold(size)?;
+        self.count_size(size)?;
         self.anchors.extend(anchor.map(|anchor| (anchor, None)));
         let place = self.enter(line);
         self.open.push(Frame { content, place, line, anchor, size, height: 1 });
@@ -183,14 +189,14 @@ impl<'a> Builder<'a> {
         let place = place.key(&name);
         // A merged key has no line of its own, and overriding it is the point of a merge.
         let repeated =
-            self.outline.lines.insert(place, line).is_some() && entries.contains_key(&name);
+            self.source_map.lines.insert(place, line).is_some() && entries.contains_key(&name);
         let own = Size { bytes: name.len(), ..Size::default() };
         *size += own;
         *key = Some(Key::Name(name, place));
-        if repeated && self.outline.duplicates.len() < MAX_DUPLICATES {
-            self.outline.duplicates.push((self.pointer(), line));
+        if repeated && self.source_map.duplicates.len() < MAX_WARNINGS {
+            self.source_map.duplicates.push((self.pointer(), line));
         }
-        self.hold(own)
+        self.count_size(own)
     }
 
     /// Notes that a value starts, and gives its place.
@@ -202,7 +208,7 @@ impl<'a> Builder<'a> {
             Content::Map(..) => parent.place.item(line),
             Content::List(items) => {
                 let place = parent.place.item(items.len());
-                self.outline.lines.insert(place, line);
+                self.source_map.lines.insert(place, line);
                 place
             }
         }
@@ -211,18 +217,18 @@ impl<'a> Builder<'a> {
     /// Puts a complete value where it belongs.
     fn finish(&mut self, node: Node, anchor: Anchor, line: usize) -> Step {
         if let Some(anchor) = anchor {
-            self.remember(anchor, &node)?;
+            self.store_anchor(anchor, &node)?;
         }
         let Some(parent) = self.open.last_mut() else {
             self.held = Size::default();
             self.anchors = HashMap::new();
-            self.hand_over(node.value, line);
+            self.emit_document(node.value, line);
             return Ok(());
         };
         match &mut parent.content {
             Content::Items(_) => {
                 self.held = self.held - node.size;
-                self.hand_over(node.value, line);
+                self.emit_document(node.value, line);
                 return Ok(());
             }
             Content::List(items) => items.push(node.value),
@@ -236,40 +242,42 @@ impl<'a> Builder<'a> {
         Ok(())
     }
 
-    fn hand_over(&mut self, value: Value, line: usize) {
-        let outline = mem::take(&mut self.outline);
+    fn emit_document(&mut self, value: Value, line: usize) {
+        let source_map = mem::take(&mut self.source_map);
         if !value.is_null() {
-            (self.visit)(Document { value, line, outline });
+            (self.visit)(Document { value, line, source_map });
         }
     }
 
-    fn remember(&mut self, anchor: usize, node: &Node) -> Step {
-        self.copy(node.size)?;
+    fn store_anchor(&mut self, anchor: usize, node: &Node) -> Step {
+        self.count_copy(node.size)?;
         self.anchors.insert(anchor, Some(node.clone()));
         Ok(())
     }
 
-    fn copy(&mut self, size: Size) -> Step {
+    fn count_copy(&mut self, size: Size) -> Step {
         self.copied += size;
         self.copied.check_copies()?;
-        self.hold(size).map_err(|cause| format!("with its aliases expanded, {cause}"))
+        self.count_size(size).map_err(|cause| format!("with its aliases expanded, {cause}"))
     }
 
-    fn hold(&mut self, size: Size) -> Step {
+    fn count_size(&mut self, size: Size) -> Step {
         self.held += size;
         self.held.check_object()
     }
 
     /// The JSON pointer of the value that comes next.
     fn pointer(&self) -> String {
-        self.open.iter().fold(String::new(), |pointer, frame| match &frame.content {
-            Content::Items(_) => String::new(),
-            Content::List(items) => format!("{pointer}/{}", items.len()),
-            Content::Map(_, Some(Key::Name(key, _))) => {
-                pointer + "/" + &key.replace('~', "~0").replace('/', "~1")
+        let mut pointer = jsonptr::PointerBuf::new();
+        for frame in &self.open {
+            match &frame.content {
+                Content::Items(_) => pointer.clear(),
+                Content::List(items) => pointer.push_back(items.len()),
+                Content::Map(_, Some(Key::Name(key, _))) => pointer.push_back(key),
+                Content::Map(..) => {}
             }
-            Content::Map(..) => pointer,
-        })
+        }
+        pointer.to_string()
     }
 }
 

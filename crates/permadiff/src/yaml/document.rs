@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use jsonptr::Pointer;
 use serde_json::Value;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
@@ -10,7 +11,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 pub struct Document {
     pub(super) value: Value,
     pub(super) line: usize,
-    pub(super) outline: Outline,
+    pub(super) source_map: SourceMap,
 }
 
 impl Document {
@@ -34,17 +35,15 @@ impl Document {
     pub fn line_of(&self, pointer: &str) -> usize {
         let (mut place, mut line) = (Place::ROOT, self.line);
         let mut value = Some(&self.value);
-        for token in pointer.split('/').skip(1) {
-            (place, value) = match (value, token.parse()) {
+        for token in Pointer::parse(pointer).into_iter().flat_map(Pointer::tokens) {
+            let key = token.decoded();
+            (place, value) = match (value, key.parse()) {
                 (Some(Value::Array(items)), Ok(index)) => {
                     (place.item(index), items.get::<usize>(index))
                 }
-                _ => {
-                    let key = token.replace("~1", "/").replace("~0", "~");
-                    (place.key(&key), value.and_then(|value| value.get(&key)))
-                }
+                _ => (place.key(&key), value.and_then(|value| value.get(&*key))),
             };
-            line = self.outline.lines.get(&place).copied().unwrap_or(line);
+            line = self.source_map.lines.get(&place).copied().unwrap_or(line);
         }
         line
     }
@@ -52,15 +51,22 @@ impl Document {
     /// The JSON pointer and line of each key that repeats an earlier one in its map, up to 100.
     /// The value holds the last, as in kubectl.
     pub fn duplicate_keys(&self) -> &[(String, usize)] {
-        &self.outline.duplicates
+        &self.source_map.duplicates
+    }
+
+    /// The line and cause of each spelling that YAML silently reads as something else, up to 100:
+    /// the key `on` becomes `true`, for example. The value holds what kubectl would send.
+    pub fn warnings(&self) -> &[(usize, &'static str)] {
+        &self.source_map.warnings
     }
 }
 
-/// What the value alone does not tell about the text.
+/// Where the keys and items stand in the text, and what was odd about them.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Outline {
+pub(super) struct SourceMap {
     pub lines: HashMap<Place, usize>,
     pub duplicates: Vec<(String, usize)>,
+    pub warnings: Vec<(usize, &'static str)>,
 }
 
 /// The hash of a path from the root, which spares a string for every value.

@@ -6,15 +6,43 @@ use granit_parser::{ErrorKind, Event, Marker, Parser, ScalarStyle, ScanError, Ta
 
 use super::builder::{Anchor, Builder};
 use super::error::{Error, Position};
-use super::limits;
 use super::scalar::Scalar;
+use super::{lenient, limits};
 
 const CORE_TAGS: &str = "tag:yaml.org,2002:";
+const CHANGED_KEY: &str = "this key is read as a number or boolean, which changes its spelling \
+                           (on becomes true, 1.10 becomes 1.1); put it in quotes";
+const DROPPED_TAG: &str =
+    "the word that starts with ! is a YAML tag, and is dropped; if it is text, put it in quotes";
+const LONE_ANCHOR: &str = "the word that starts with & is a YAML anchor, so the value is empty; \
+                           if it is text, put it in quotes";
+
+/// Each respelling has the text parsed again. This bounds the work, in bytes.
+const MAX_REPARSED: usize = 2 * limits::MAX_BYTES;
 
 pub(super) fn read(text: &str, builder: &mut Builder<'_>) -> Result<(), Error> {
+    let (mut text, mut events_read, mut reparsed) = (Cow::Borrowed(text), 0, 0);
+    while let Some(error) = read_from(&text, &mut events_read, builder)? {
+        reparsed += text.len();
+        let respelt = lenient::respell(&text, &error).filter(|_| reparsed <= MAX_REPARSED);
+        text = respelt.ok_or_else(|| explain(&error, &text))?.into();
+    }
+    Ok(())
+}
+
+/// Feeds the events after the first `events_read`, up to the syntax error that it returns.
+fn read_from(
+    text: &str,
+    events_read: &mut usize,
+    builder: &mut Builder<'_>,
+) -> Result<Option<ScanError>, Error> {
     let options = granit_parser::options! { emit_comments: false };
-    for next in Parser::new_from_str_with_options(text, options) {
-        let (event, span) = next.map_err(|error| explain(&error, text))?;
+    for next in Parser::new_from_str_with_options(text, options).skip(*events_read) {
+        let (event, span) = match next {
+            Ok(next) => next,
+            Err(error) => return Ok(Some(error)),
+        };
+        *events_read += 1;
         let line = span.start.line();
         let step = match event {
             Event::Scalar { value, style, anchor_id, tag, .. } => {
@@ -28,7 +56,7 @@ pub(super) fn read(text: &str, builder: &mut Builder<'_>) -> Result<(), Error> {
         };
         step.map_err(|cause| position(&span.start).error(cause))?;
     }
-    Ok(())
+    Ok(None)
 }
 
 fn scalar(
@@ -49,11 +77,22 @@ fn scalar(
     if plain && text.starts_with('\u{a0}') && builder.expects_key() {
         return Err("a key is indented with a no-break space; replace it with a space".into());
     }
-    let scalar = match core_tag {
-        Some(tag) => Scalar::tagged(text, &tag)?,
+    let is_key = plain && builder.expects_key();
+    let written_key = is_key.then(|| text.clone());
+    let scalar = match &core_tag {
+        Some(tag) => Scalar::tagged(text, tag)?,
         None if plain => Scalar::plain(text),
         None => Scalar::Text(text),
     };
+    if let Some(written) = written_key.filter(|_| !matches!(scalar, Scalar::Text(_))) {
+        if scalar.clone().into_key()? != written {
+            builder.warn(line, CHANGED_KEY);
+        }
+    } else if tag.is_some() && core_tag.is_none() {
+        builder.warn(line, DROPPED_TAG);
+    } else if anchor.is_some() && plain && matches!(scalar, Scalar::Null) {
+        builder.warn(line, LONE_ANCHOR);
+    }
     builder.scalar(scalar, anchor, line)
 }
 
@@ -65,11 +104,11 @@ fn position(marker: &Marker) -> Position {
     Position { line: marker.line(), column: marker.col() + 1 }
 }
 
-/// Words the common slips in terms of what to change.
+/// Words the common mistakes in terms of what to change.
 fn explain(error: &ScanError, text: &str) -> Error {
     const TAB: &str = "found a tab; YAML is indented with spaces";
     let cause = match error.kind() {
-        // The parser blames the value that the indented line seems to continue.
+        // The parser points at the value above the tab, which the indented line seems to continue.
         ErrorKind::TabInPlainScalar => {
             let tab = next_tab_indent(text, error.marker().line());
             return tab.unwrap_or(position(error.marker())).error(TAB);

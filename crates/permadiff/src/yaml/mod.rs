@@ -16,6 +16,7 @@ mod document;
 mod error;
 mod events;
 mod json;
+mod lenient;
 mod limits;
 mod scalar;
 #[cfg(test)]
@@ -62,15 +63,16 @@ fn read(text: &str, mut builder: Builder<'_>) -> Result<(), Error> {
     limits::check_length(text)?;
     let text = without_boms(text);
     if let Some(offset) = text.find('\0') {
-        return Err(Position::of_offset(&text, offset)
-            .error("found a NUL byte: this is not a text file, or it is damaged"));
+        return Err(Position::of_offset(&text, offset).error(
+            "found a NUL byte: the file is damaged, or is not UTF-8 text; save it as UTF-8",
+        ));
     }
     if !text.trim_start().starts_with(['{', '[']) {
         return events::read(&text, &mut builder);
     }
     match json::Valid::check(&text) {
         Ok(json) => json.read(&mut builder),
-        // YAML in flow style starts with a bracket too. If neither reads it, blame the likelier one.
+        // YAML in flow style starts with a bracket too. If both fail, report the likelier format's error.
         Err(as_json) => events::read(&text, &mut builder)
             .map_err(|as_yaml| if json::was_meant(&text) { as_json } else { as_yaml }),
     }

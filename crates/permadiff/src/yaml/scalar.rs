@@ -6,6 +6,7 @@ use base64::Engine;
 use serde_json::Value;
 
 /// A scalar before it becomes JSON. Keys and values differ in that last step.
+#[derive(Clone)]
 pub(super) enum Scalar<'a> {
     Null,
     Bool(bool),
@@ -53,7 +54,7 @@ impl<'a> Scalar<'a> {
     fn number(text: &str) -> Option<Self> {
         let first = *text.as_bytes().first()?;
         if !matches!(first, b'0'..=b'9' | b'+' | b'-' | b'.')
-            || (first == b'.' && !underscores_part_digits(text))
+            || (first == b'.' && !underscores_are_between_digits(text))
         {
             return None;
         }
@@ -115,7 +116,7 @@ fn integer(text: &str) -> Option<i128> {
     Some(if text.starts_with('-') { -magnitude } else { magnitude })
 }
 
-fn underscores_part_digits(text: &str) -> bool {
+fn underscores_are_between_digits(text: &str) -> bool {
     let digit_at = |index: usize| text.as_bytes().get(index).is_some_and(u8::is_ascii_digit);
     text.match_indices('_').all(|(index, _)| digit_at(index.wrapping_sub(1)) && digit_at(index + 1))
 }

@@ -1,19 +1,21 @@
-//! Finds the everyday slip behind a fault that a parser can only describe in its own terms.
+//! Finds the everyday mistake behind a syntax error, such as a Markdown fence around the YAML.
 
 const NO_BREAK_SPACE: char = '\u{a0}';
 
-/// The line and cause of a slip that explains a fault on `line`.
-pub fn behind_fault(text: &str, line: usize) -> Option<(usize, &'static str)> {
+/// The line and cause of a mistake that explains an error on `line`.
+pub fn common_mistake(text: &str, line: usize) -> Option<(usize, &'static str)> {
     text.lines().zip(1..).find_map(|(content, number)| {
         let nearby = || {
-            (line.saturating_sub(1)..=line + 1).contains(&number).then(|| local_slip(content))?
+            (line.saturating_sub(1)..=line + 1)
+                .contains(&number)
+                .then(|| mistake_near_error(content))?
         };
-        Some((number, global_slip(content).or_else(nearby)?))
+        Some((number, mistake_anywhere(content).or_else(nearby)?))
     })
 }
 
 /// A line that spoils the file wherever it stands.
-fn global_slip(line: &str) -> Option<&'static str> {
+fn mistake_anywhere(line: &str) -> Option<&'static str> {
     if line.starts_with("<<<<<<< ") {
         Some("a merge conflict is not resolved")
     } else if line.starts_with("```") {
@@ -29,8 +31,8 @@ fn global_slip(line: &str) -> Option<&'static str> {
     }
 }
 
-/// A line that may be harmless inside a block of text, but not beside a fault.
-fn local_slip(line: &str) -> Option<&'static str> {
+/// A line that may be harmless inside a block of text, but not beside an error.
+fn mistake_near_error(line: &str) -> Option<&'static str> {
     let code = line.split(['"', '\'', '#']).next().unwrap_or_default();
     if code.contains("{{") && !code.contains("{{{") {
         Some("this looks like an unrendered Helm template; pipe `helm template` into `-f -`")
