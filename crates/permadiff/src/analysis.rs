@@ -8,7 +8,7 @@ use crate::compare::{Findings, Walker};
 use crate::evidence::claims::Claims;
 use crate::evidence::{Evidence, Owner, Reader, Sources};
 use crate::identity::Identity;
-use crate::meaning::POD_TEMPLATE;
+use crate::object::POD_TEMPLATE;
 use crate::patch::{self, Write};
 use crate::record::{self, Admitted, Record};
 use crate::rules::cursor::Cursor;

@@ -11,7 +11,7 @@ use crate::error::unknown;
 use crate::identity::Identity;
 use crate::meaning::Slot;
 use crate::schema::{self, Crd, Marked, PROFILES};
-use crate::{Error, Plan, Report, Rules};
+use crate::{Error, ErrorKind, Plan, Report, Rules};
 
 const DEFAULT_MANAGER: &str = "permadiff";
 
@@ -69,7 +69,8 @@ impl Comparer {
     /// # Errors
     /// If the value is not an `apiextensions.k8s.io/v1` CustomResourceDefinition.
     pub fn crd(mut self, definition: &Value) -> Result<Self, Error> {
-        let crd = Crd::parse(definition).map_err(Error::new)?;
+        let crd =
+            Crd::parse(definition).map_err(|cause| Error::new(cause).about(ErrorKind::Crd))?;
         self.crds.retain(|known| (known.group(), known.kind()) != (crd.group(), crd.kind()));
         self.crds.push(Arc::new(crd));
         Ok(self)
@@ -84,7 +85,7 @@ impl Comparer {
         self.profiles.push(
             names()
                 .find(|known| *known == name)
-                .ok_or_else(|| unknown("profile", name, names()))?,
+                .ok_or_else(|| unknown("profile", name, names()).about(ErrorKind::Profile))?,
         );
         Ok(self)
     }

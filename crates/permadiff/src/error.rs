@@ -7,18 +7,45 @@ use std::fmt;
 /// The message never quotes a value of an object.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Error {
+    kind: ErrorKind,
     cause: String,
     place: Option<(String, usize)>,
 }
 
+/// Which input an [`Error`] is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The desired or the live object.
+    Object,
+    /// A rule, in a file or in an annotation.
+    Rules,
+    /// The text of a path.
+    Path,
+    /// A CustomResourceDefinition.
+    Crd,
+    /// The name of a platform profile.
+    Profile,
+}
+
 impl Error {
+    /// An error about an object, unless `about` or `at` says otherwise.
     pub(crate) fn new(cause: impl Into<String>) -> Self {
-        Self { cause: cause.into(), place: None }
+        Self { kind: ErrorKind::Object, cause: cause.into(), place: None }
     }
 
-    pub(crate) fn at(mut self, source: &str, line: usize) -> Self {
-        self.place = Some((source.to_owned(), line));
-        self
+    pub(crate) fn about(self, kind: ErrorKind) -> Self {
+        Self { kind, ..self }
+    }
+
+    /// Places the error in a rule file.
+    pub(crate) fn at(self, source: &str, line: usize) -> Self {
+        Self { kind: ErrorKind::Rules, place: Some((source.to_owned(), line)), ..self }
+    }
+
+    /// Which input is at fault.
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
     }
 
     /// The line of the rule file that is at fault, counted from 1.

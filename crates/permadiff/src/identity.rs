@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::{Error, json};
+use crate::{Error, json, object};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Identity<'a> {
@@ -44,16 +44,15 @@ impl<'a> Identity<'a> {
     }
 
     pub fn group(&self) -> &'a str {
-        self.api_version.split_once('/').map_or("", |(group, _)| group)
+        object::group(self.api_version)
     }
 
     pub fn version(&self) -> &'a str {
-        self.api_version.split_once('/').map_or(self.api_version, |(_, version)| version)
+        object::version(self.api_version)
     }
 
-    /// Errs on the side of hiding: a mistyped `apiVersion` must not expose the values.
     pub fn is_secret(&self) -> bool {
-        self.kind.eq_ignore_ascii_case("Secret") && !self.group().contains('.')
+        object::is_secret(self.api_version, self.kind)
     }
 
     pub fn is_stateful_set(&self) -> bool {

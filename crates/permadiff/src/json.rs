@@ -71,7 +71,7 @@ pub(crate) fn is_zero(value: &Value) -> bool {
 
 /// Extends a JSON pointer by one key.
 pub(crate) fn pointer(parent: &str, key: &str) -> String {
-    format!("{parent}/{}", key.replace('~', "~0").replace('/', "~1"))
+    format!("{parent}/{}", jsonptr::Token::new(key).encoded())
 }
 
 /// The object under `key`, made if it is missing or anything else.

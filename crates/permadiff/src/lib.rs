@@ -38,6 +38,7 @@ mod evidence;
 mod identity;
 mod json;
 mod meaning;
+pub mod object;
 mod patch;
 mod path;
 #[cfg(test)]
@@ -54,12 +55,13 @@ mod trail;
 pub mod yaml;
 
 pub use comparer::Comparer;
-pub use error::Error;
+pub use error::{Error, ErrorKind};
 pub use patch::Plan;
 pub use path::{Path, Segment, glob};
 pub use report::{Change, Ignored, Reason, Report, Verdict};
 pub use rules::{MatchingRules, Rule, RuleBuilder, RuleNote, RulePath, Rules};
 pub use schema::ValueError;
+pub use text::Printable;
 
 /// Compares what you want with what the cluster has, taking live's evident owner as yourself.
 ///

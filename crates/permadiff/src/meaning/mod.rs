@@ -1,7 +1,6 @@
 //! What a value means at its place in the schema, whatever its spelling.
 
 pub(crate) mod fingerprint;
-mod time;
 
 use std::borrow::Cow;
 use std::sync::LazyLock;
@@ -11,9 +10,6 @@ use serde_json::Value;
 use crate::quantity::Quantity;
 use crate::schema::{self, ANY, Field, List, Order, Scope, Shape};
 use crate::{json, record, secret};
-
-/// Where a workload keeps its pod template.
-pub(crate) const POD_TEMPLATE: [&str; 2] = ["spec", "template"];
 
 static UNKNOWN_LIST: LazyLock<List> = LazyLock::new(|| List {
     hint: vec!["name".to_owned()],
@@ -95,14 +91,6 @@ impl<'a> Slot<'a> {
         Some((field.name(), self.inner(field.shape(), Some(field))))
     }
 
-    /// Whether this is a workload whose controller restarts pods when its template changes.
-    pub fn has_pod_template(self) -> bool {
-        let inner = |slot: Self, name| Some(slot.entry(&json::NULL, name)?.1);
-        let template = POD_TEMPLATE.into_iter().try_fold(self, inner);
-        !self.in_custom_resource
-            && template.and_then(|slot| slot.field).is_some_and(Field::is_pod_template)
-    }
-
     pub fn list(self) -> &'a List {
         match self.shape {
             Shape::List(list) => list,
@@ -164,8 +152,8 @@ impl<'a> Slot<'a> {
                 Quantity::from_json(value)?.round_up_to_milli().to_string()
             }
             Shape::Quantity | Shape::MilliQuantity => Quantity::from_json(value)?.to_string(),
-            Shape::Time => time::epoch_seconds(value.as_str()?)?.to_string(),
-            Shape::MicroTime => time::epoch_microseconds(value.as_str()?)?.to_string(),
+            Shape::Time => microseconds(value)?.div_euclid(1_000_000).to_string(),
+            Shape::MicroTime => microseconds(value)?.to_string(),
             Shape::Bytes => return secret::decode(value.as_str()?),
             _ => return None,
         };
@@ -186,5 +174,39 @@ impl<'a> Slot<'a> {
             Some(Cow::Owned(default)) => Some(json::scalar_text(&default)?.into_owned().into()),
             None => json::scalar_text(written?),
         }
+    }
+}
+
+/// The instant of an RFC 3339 timestamp, rounded down as the server does.
+fn microseconds(timestamp: &Value) -> Option<i128> {
+    let instant: jiff::Timestamp = timestamp.as_str()?.parse().ok()?;
+    Some(instant.as_nanosecond().div_euclid(1_000))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn canonical(shape: &Shape, text: &str) -> Option<String> {
+        String::from_utf8(Slot::root(shape, false).canonical(&text.into())?).ok()
+    }
+
+    #[test]
+    fn zones_and_fractions_do_not_change_the_second() {
+        let seconds = |text| canonical(&Shape::Time, text);
+        assert_eq!(seconds("1970-01-01T00:00:00Z").unwrap(), "0");
+        for text in
+            ["2024-02-29T23:30:00Z", "2024-03-01T01:00:00.25+01:30", "2024-02-29T18:30:00-05:00"]
+        {
+            assert_eq!(seconds(text).unwrap(), "1709249400");
+        }
+        assert_eq!(seconds("2024-02-29"), None);
+    }
+
+    #[test]
+    fn digits_count_down_to_the_microsecond() {
+        let microseconds = |text| canonical(&Shape::MicroTime, text).unwrap();
+        assert_eq!(microseconds("1970-01-01T00:01:02Z"), "62000000");
+        assert_eq!(microseconds("1970-01-01T00:01:02.0345679Z"), "62034567");
     }
 }

@@ -3,15 +3,15 @@
 use std::str::FromStr;
 
 use super::{Path, Segment};
-use crate::Error;
+use crate::{Error, ErrorKind};
 
 impl FromStr for Path {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        Parser { rest: text.trim() }
-            .path()
-            .map_err(|cause| Error::new(format!("bad path `{text}`: {cause}")))
+        Parser { rest: text.trim() }.path().map_err(|cause| {
+            Error::new(format!("bad path `{text}`: {cause}")).about(ErrorKind::Path)
+        })
     }
 }
 

@@ -54,7 +54,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::identity::Identity;
-use crate::{Comparer, Error, Report, json, secret};
+use crate::{Comparer, Error, Report, json, object, secret};
 use driver::{Answer, Driver};
 pub use failure::{Failure, FailureKind};
 pub use message::{Reply, Request, Resource, Verb};
@@ -165,7 +165,7 @@ impl Session {
         let protocol = Protocol {
             comparer: comparer.clone().field_manager(comparer.writer()),
             is_stateful_set: identity.is_stateful_set(),
-            has_template: comparer.slot(identity).has_pod_template(),
+            has_template: object::is_workload(identity.api_version, identity.kind),
             desired: if is_secret { secret::fold(&desired).into_owned() } else { desired },
             name,
             is_secret,

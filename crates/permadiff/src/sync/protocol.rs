@@ -9,9 +9,9 @@ use super::{
     Action, Decision, Failure, FailureKind, Memory, Options, Outcome, Reply, Request, failure,
 };
 use crate::analysis::{Basis, Job, Planning};
-use crate::meaning::{POD_TEMPLATE, fingerprint};
+use crate::meaning::fingerprint;
 use crate::record::Record;
-use crate::{Comparer, Report, json};
+use crate::{Comparer, Report, json, object};
 
 /// A longer `Retry-After` ends the session: its caller knows better what to do meanwhile.
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
@@ -192,7 +192,6 @@ impl Protocol {
 
     /// Compared to the letter, as the workload controllers do.
     pub fn template_differs(&self, a: &Value, b: &Value) -> bool {
-        let [spec, template] = POD_TEMPLATE;
-        self.has_template && a[spec][template] != b[spec][template]
+        self.has_template && object::pod_template(a) != object::pod_template(b)
     }
 }

@@ -234,3 +234,20 @@ fn a_comparer_shows_its_settings_when_debugged() {
     let shown = format!("{:?}", owner().profile("aks").unwrap());
     assert!(shown.contains(r#"Some("owner")"#) && shown.contains(r#"["aks"]"#), "{shown}");
 }
+
+#[test]
+fn an_error_names_the_input_that_is_at_fault() {
+    use permadiff::{ErrorKind, Path, Rules};
+    let kinds = [
+        owner().compare_values(&json!([]), &json!({})).unwrap_err(),
+        Rules::parse("rules: [{ignore: ['a[']}]", "rules.yaml").unwrap_err(),
+        "a[".parse::<Path>().unwrap_err(),
+        owner().crd(&settings("")).unwrap_err(),
+        owner().profile("none").unwrap_err(),
+    ]
+    .map(|error| error.kind());
+    assert_eq!(
+        kinds,
+        [ErrorKind::Object, ErrorKind::Rules, ErrorKind::Path, ErrorKind::Crd, ErrorKind::Profile]
+    );
+}
