@@ -5,14 +5,14 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
-use permadiff::{Path, Report, Rule, Verdict};
-use serde::Serialize;
+use permadiff::Printable;
+use permadiff_rules::{Pair, Usage};
 use serde_json::json;
 
-use super::pairs::{ObjectArgs, Pair, Setup};
+use super::pairs::{ObjectArgs, Setup};
 use crate::compare::CompareArgs;
-use crate::input::{self, Id};
-use crate::print::{counted, escape};
+use crate::input;
+use crate::print::counted;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -55,27 +55,6 @@ enum CheckFormat {
     Json,
 }
 
-/// What one rule does to the objects.
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Usage<'a> {
-    #[serde(flatten)]
-    note: &'a permadiff::RuleNote,
-    objects: Vec<Selected<'a>>,
-    /// The paths and managers of the rule that are in none of its objects.
-    unmatched: Vec<String>,
-}
-
-#[derive(Serialize)]
-struct Selected<'a> {
-    #[serde(flatten)]
-    id: &'a Id,
-    /// The differences that the rule makes no change.
-    hides: Vec<&'a Path>,
-    /// The differences that are changes only through the rule.
-    enforces: Vec<&'a Path>,
-}
-
 pub fn run(args: &CheckArgs) -> Result<ExitCode> {
     let compare = super::with_rule_files(&args.compare, &args.files);
     let files = compare.rule_files();
@@ -84,19 +63,18 @@ pub fn run(args: &CheckArgs) -> Result<ExitCode> {
     }
     let setup = Setup::new(&compare)?;
     let pairs = args.objects.read_files(&setup, args.namespace.as_deref())?;
-    let reports = pairs.iter().map(Pair::compare).collect::<Result<Vec<_>>>()?;
-    let usages: Vec<Usage<'_>> =
-        setup.rules.iter().map(|rule| Usage::of(rule, &pairs, &reports)).collect();
-    let idle =
-        if pairs.is_empty() { 0 } else { usages.iter().filter(|usage| usage.is_idle()).count() };
+    let usages = permadiff_rules::check(&setup.rules, &pairs);
+    let is_idle = |usage: &&Usage<'_>| usage.objects().is_empty() || !usage.unmatched().is_empty();
+    let idle = if pairs.is_empty() { 0 } else { usages.iter().filter(is_idle).count() };
 
-    let mut out = io::stdout().lock();
+    let mut out = io::BufWriter::new(io::stdout().lock());
     match args.output {
         CheckFormat::Json => writeln!(out, "{}", json!({"rules": usages}))?,
         CheckFormat::Text => {
-            let has_live = reports.iter().any(|report| report.verdict() != Verdict::Create);
+            let has_live = pairs.iter().any(Pair::has_live);
             let shown = usages.iter().filter(|_| !pairs.is_empty());
-            let mut lines: Vec<String> = shown.flat_map(|usage| usage.lines(has_live)).collect();
+            let mut lines: Vec<String> =
+                shown.flat_map(|usage| describe(usage, has_live)).collect();
             let remark = if idle > 0 {
                 format!("; {idle} with something that matches nothing")
             } else {
@@ -107,71 +85,28 @@ pub fn run(args: &CheckArgs) -> Result<ExitCode> {
                 input::display_names(&files),
                 counted(usages.len(), "rule")
             ));
-            lines.iter().try_for_each(|line| writeln!(out, "{}", escape::terminal(line)))?;
+            lines.iter().try_for_each(|line| writeln!(out, "{}", Printable(line)))?;
         }
     }
+    out.flush()?;
     Ok(if args.strict && idle > 0 { ExitCode::from(crate::CHANGED) } else { ExitCode::SUCCESS })
 }
 
-impl<'a> Usage<'a> {
-    fn of(rule: &'a Rule, pairs: &'a [Pair], reports: &'a [Report]) -> Self {
-        let selected: Vec<_> =
-            pairs.iter().zip(reports).filter(|(pair, _)| pair.is_selected_by(rule)).collect();
-        let objects: Vec<_> =
-            selected.iter().map(|(pair, report)| Selected::of(rule, &pair.id, report)).collect();
-        let sides = || selected.iter().flat_map(|(pair, _)| pair.sides());
-        // The engine also matches by default values, and sees a Secret's stringData as data.
-        let is_found = |path: &Path| {
-            sides().any(|side| !path.select(side).is_empty())
-                || objects.iter().flat_map(|object| &object.hides).any(|hidden| path.covers(hidden))
-        };
-        let paths =
-            rule.ignore().iter().chain(rule.compare().map(|(path, _)| path)).chain(rule.enforce());
-        let mut unmatched: Vec<String> =
-            paths.filter(|path| !is_found(path)).map(Path::to_string).collect();
-
-        let managers: Vec<&str> = sides().flat_map(super::pairs::managers).collect();
-        let globs = rule.ignore_managers().iter().chain(rule.revert_managers());
-        let is_absent = |glob: &&String| {
-            !managers.is_empty()
-                && !managers.iter().any(|manager| super::paths::glob_matches(glob, manager))
-        };
-        unmatched.extend(globs.filter(is_absent).map(|glob| format!("the manager {glob}")));
-        Self { note: rule.note(), objects, unmatched }
+fn describe(usage: &Usage<'_>, has_live: bool) -> Vec<String> {
+    let note = usage.note();
+    let reason = note.reason().map(|reason| format!(": {reason}")).unwrap_or_default();
+    let mut lines = vec![format!("{}:{}{reason}", note.source(), note.line())];
+    for object in usage.objects() {
+        let decides = !(object.hides().is_empty() && object.enforces().is_empty());
+        let remark = if has_live && !decides { ", where it decides no difference" } else { "" };
+        lines.push(format!("  matches {}{remark}", object.pair()));
+        lines.extend(object.hides().iter().map(|path| format!("    hides {path}")));
+        lines.extend(object.enforces().iter().map(|path| format!("    enforces {path}")));
     }
-
-    fn is_idle(&self) -> bool {
-        self.objects.is_empty() || !self.unmatched.is_empty()
+    if usage.objects().is_empty() {
+        lines.push("  matches nothing: `match` selects none of the objects".to_owned());
+    } else {
+        lines.extend(usage.unmatched().iter().map(|part| format!("  matches nothing: {part}")));
     }
-
-    fn lines(&self, has_live: bool) -> Vec<String> {
-        let reason = self.note.reason().map(|reason| format!(": {reason}")).unwrap_or_default();
-        let mut lines = vec![format!("{}:{}{reason}", self.note.source(), self.note.line())];
-        for object in &self.objects {
-            let decides = !(object.hides.is_empty() && object.enforces.is_empty());
-            let remark = if has_live && !decides { ", where it decides no difference" } else { "" };
-            lines.push(format!("  matches {}{remark}", object.id));
-            lines.extend(object.hides.iter().map(|path| format!("    hides {path}")));
-            lines.extend(object.enforces.iter().map(|path| format!("    enforces {path}")));
-        }
-        if self.objects.is_empty() {
-            lines.push("  matches nothing: `match` selects none of the objects".to_owned());
-        } else {
-            lines.extend(self.unmatched.iter().map(|part| format!("  matches nothing: {part}")));
-        }
-        lines
-    }
-}
-
-impl<'a> Selected<'a> {
-    fn of(rule: &Rule, id: &'a Id, report: &'a Report) -> Self {
-        let note = Some(rule.note());
-        let hidden = report.ignored().iter().filter(|ignored| ignored.rule() == note);
-        let enforced = report.changes().iter().filter(|change| change.rule() == note);
-        Self {
-            id,
-            hides: hidden.map(permadiff::Ignored::path).collect(),
-            enforces: enforced.map(permadiff::Change::path).collect(),
-        }
-    }
+    lines
 }

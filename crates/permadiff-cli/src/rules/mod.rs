@@ -4,8 +4,6 @@ mod check;
 mod export;
 mod learn;
 mod pairs;
-mod paths;
-mod yaml;
 
 use std::path::PathBuf;
 use std::process::ExitCode;

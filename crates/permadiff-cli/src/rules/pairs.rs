@@ -1,12 +1,13 @@
-//! The desired and live objects that rules are learned from and tried on.
+//! Reads the desired and live objects that rules are learned from and tried on.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow};
 use futures::{StreamExt, TryStreamExt, stream};
-use permadiff::{Comparer, Report, Rule, Rules};
+use permadiff::{Comparer, Rules};
 use permadiff_kube::Syncer;
+use permadiff_rules::Pair;
 use serde_json::Value;
 
 use crate::cluster::{self, CONCURRENCY, ClusterArgs, Target};
@@ -32,38 +33,18 @@ pub struct ObjectArgs {
     previous: Vec<PathBuf>,
 }
 
-/// One object's sides. `live` and `previous` are null where there is none.
-pub struct Pair {
-    pub id: Id,
-    pub desired: Value,
-    pub live: Value,
-    previous: Value,
+/// One object's sides, before they are compared. `live` and `previous` are null where there is none.
+struct Sides {
+    id: Id,
     comparer: Comparer,
+    desired: Value,
+    live: Value,
+    previous: Value,
 }
 
-impl Pair {
-    pub fn compare(&self) -> Result<Report> {
-        self.compare_under(Rules::default())
-    }
-
-    /// Compares with these rules on top of the user's.
-    pub fn compare_under(&self, rules: Rules) -> Result<Report> {
-        let comparer = self.comparer.clone().rules(rules);
-        let report = comparer.compare_with_previous(&self.desired, &self.live, &self.previous);
-        report.with_context(|| self.id.to_string())
-    }
-
-    pub fn is_secret(&self) -> bool {
-        self.id.kind == "Secret"
-    }
-
-    pub fn is_selected_by(&self, rule: &Rule) -> bool {
-        self.sides().any(|side| rule.matches(side))
-    }
-
-    /// The sides that exist, live first.
-    pub fn sides(&self) -> impl Iterator<Item = &Value> {
-        [&self.live, &self.desired].into_iter().filter(|side| !side.is_null())
+impl Sides {
+    fn compare(self) -> Result<Pair> {
+        Pair::new(self.comparer, self.desired, self.live, self.previous).context(self.id)
     }
 }
 
@@ -73,13 +54,11 @@ impl ObjectArgs {
         let pairs = if self.desired.is_empty() || !self.live.is_empty() {
             self.read_files(setup, cluster.namespace.as_deref())?
         } else {
-            cluster::block_on(async { self.fetch(&self.connect(setup, cluster).await?).await })?
+            let fetch = async { self.fetch(&self.connect(setup, cluster).await?).await };
+            cluster::block_on(fetch)?.into_iter().map(Sides::compare).collect::<Result<_>>()?
         };
-        for pair in pairs.iter().filter(|pair| pair.live.is_null()) {
-            print::warning(format_args!(
-                "{} has no live object, so it shows no differences",
-                pair.id
-            ));
+        for pair in pairs.iter().filter(|pair| !pair.has_live()) {
+            print::warning(format_args!("{pair} has no live object, so it shows no differences"));
         }
         Ok(pairs)
     }
@@ -94,13 +73,14 @@ impl ObjectArgs {
         let previous = input::index_in(input::read_any(&self.previous)?, namespace)?;
         let comparer = setup.configure(diff::with_bundled_crds(&desired, &live)?)?;
         let pair = |object: &Object| {
-            Ok(Pair {
+            let sides = Sides {
                 id: object.id.clone(),
                 desired: object.value()?,
                 live: counterpart(&live, object)?,
                 previous: counterpart(&previous, object)?,
                 comparer: comparer.clone(),
-            })
+            };
+            sides.compare()
         };
         desired.objects().iter().map(pair).collect()
     }
@@ -111,22 +91,25 @@ impl ObjectArgs {
         cluster::block_on(async {
             let target = self.connect(setup, cluster).await?;
             let mut syncers = HashMap::new();
-            let mut pairs = self.fetch(&target).await?;
-            for pair in &mut pairs {
+            let mut pairs = Vec::new();
+            for mut sides in self.fetch(&target).await? {
+                let report = sides.comparer.compare_values(&sides.desired, &sides.live);
+                let report = report.with_context(|| sides.id.to_string())?;
                 // Written as anyone else, the owner's removals would not be carried out.
-                let owner = pair.compare()?.owner().unwrap_or("permadiff").to_owned();
-                pair.comparer = pair.comparer.clone().field_manager(&owner);
+                let owner = report.owner().unwrap_or("permadiff").to_owned();
+                sides.comparer = sides.comparer.field_manager(&owner);
                 let syncer = syncers.entry(owner).or_insert_with_key(|owner| {
                     Syncer::with_comparer(
                         target.client.clone(),
                         setup.base.clone().field_manager(owner),
                     )
                 });
-                let synced = syncer.sync(&pair.desired).dry_run(true).await;
+                let synced = syncer.sync(&sides.desired).dry_run(true).await;
                 let synced = synced
                     .map_err(|error| anyhow!("{error}"))
-                    .with_context(|| pair.id.to_string())?;
-                pair.live = without_records(synced.object().cloned().unwrap_or_default());
+                    .with_context(|| sides.id.to_string())?;
+                sides.live = without_records(synced.object().cloned().unwrap_or_default());
+                pairs.push(sides.compare()?);
             }
             Ok(pairs)
         })
@@ -136,7 +119,7 @@ impl ObjectArgs {
         Target::connect(cluster, setup.base.clone(), input::read_some(&self.desired)?).await
     }
 
-    async fn fetch(&self, target: &Target) -> Result<Vec<Pair>> {
+    async fn fetch(&self, target: &Target) -> Result<Vec<Sides>> {
         let namespace = Some(target.client.default_namespace());
         let previous = input::index_in(input::read_any(&self.previous)?, namespace)?;
         let fetch = async |object: &Object| {
@@ -144,7 +127,7 @@ impl ObjectArgs {
             let found =
                 found.map_err(|error| anyhow!("{error}")).with_context(|| object.to_string())?;
             let namespace = found.desired()["metadata"]["namespace"].as_str().map(str::to_owned);
-            Ok(Pair {
+            Ok(Sides {
                 id: Id { namespace, ..object.id.clone() },
                 desired: found.desired().clone(),
                 live: found.live().clone(),
@@ -174,17 +157,11 @@ impl<'a> Setup<'a> {
     }
 }
 
-/// The field managers of a live object.
-pub fn managers(object: &Value) -> impl Iterator<Item = &str> {
-    let entries = object["metadata"]["managedFields"].as_array().into_iter().flatten();
-    entries.filter_map(|entry| entry["manager"].as_str())
-}
-
 fn counterpart(side: &Index, object: &Object) -> Result<Value> {
     side.find(object)?.map_or(Ok(Value::Null), Object::value)
 }
 
-/// A record would explain admission's changes away, and rules are wanted for where there is none.
+/// A record would explain admission's changes, but the rules must also work for objects without one.
 fn without_records(mut object: Value) -> Value {
     if let Some(Value::Object(annotations)) = object.pointer_mut("/metadata/annotations") {
         annotations.retain(|key, _| !key.starts_with(RECORD_PREFIX));

@@ -71,3 +71,16 @@ fn a_fault_is_named_with_its_line() {
     );
     assert_eq!(Sandbox::new().run("rules check").code, 2);
 }
+
+#[test]
+fn a_secrets_key_is_found_under_data_and_string_data_alike() {
+    for (field, value) in [("data", "eA=="), ("stringData", "x")] {
+        let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "db"}, field: {"password": value}});
+        let sandbox = Sandbox::with_pair(&secret, &secret);
+        sandbox.write_rules(
+            &json!([{"ignore": ["data.password", "stringData.pass*", "stringData.pin"]}]),
+        );
+        let report = sandbox.succeed("rules check rules.yaml -f desired.yaml -o json").stdout;
+        assert_eq!(support::parse(&report)["rules"][0]["unmatched"], json!(["stringData.pin"]));
+    }
+}

@@ -109,3 +109,14 @@ fn postgres_operator_gets_the_annotations_that_others_add_and_that_globs_match()
     let (keys, _) = export(&sandbox, "postgres-operator", &format!("rules.yaml {PAIR}"));
     assert_eq!(keys, json!(["example.com/a", "field.cattle.io/publicEndpoints"]));
 }
+
+#[test]
+fn a_secrets_string_data_is_exported_as_data() {
+    for tool in ["argocd", "flux"] {
+        let export =
+            |path| export_rules(tool, &json!([{"match": {"kind": "Secret"}, "ignore": [path]}]));
+        assert_eq!(export("stringData.password"), export("data.password"));
+    }
+    let (list, _) = export_rules("argocd", &json!([{"ignore": ["stringData.password"]}]));
+    assert_eq!(list[0]["jsonPointers"], json!(["/data/password", "/stringData/password"]));
+}

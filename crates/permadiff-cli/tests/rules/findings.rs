@@ -43,6 +43,8 @@ fn each_cause_gets_the_narrowest_rule_that_its_values_allow() {
             between("spec.x[0]", json!(null), json!("NET_RAW")),
             Some("spec.x: superset"),
         ),
+        ("admission", between("spec.port", json!(8080), json!(15001)), Some("spec.port: ignore")),
+        ("churn", among(json!(["(hidden)", "(hidden)"])), Some("spec.x: ignore")),
         ("no-op", between("spec.x", json!(null), json!(30)), None),
     ] {
         let rules = with_findings(&finding("pg", cause, &difference)).learn(FLAGS);

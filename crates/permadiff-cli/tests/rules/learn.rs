@@ -226,3 +226,69 @@ fn new_rules_can_be_appended_to_the_old_ones_and_say_what_they_hide() {
     sandbox.succeed(&format!("diff {PAIR}"));
     assert_eq!(sandbox.learn(PAIR), json!([]));
 }
+
+#[test]
+fn a_larger_number_is_more_only_where_it_is_an_amount() {
+    let amounts =
+        ["replicas", "cpu", "timeoutSeconds", "max_connections", "POOL_SIZE", "portCount"];
+    let others = [
+        "port",
+        "targetPort",
+        "HTTP_PORT",
+        "port2",
+        "maxPort",
+        "runAsUser",
+        "fsGroup",
+        "uid",
+        "nodeID",
+        "defaultMode",
+        "priority",
+        "version",
+        "schemaRevision",
+        "storageClass",
+        "vlan",
+        "x",
+    ];
+    let fields = || amounts.iter().chain(&others);
+    let side = |number: u32| {
+        let map: Value = fields().map(|&field| (field, number)).collect();
+        let env: Value =
+            fields().map(|field| json!({"name": field, "value": number.to_string()})).collect();
+        widget("w", json!({"map": map, "env": env, "limits": {"gpu": number}}))
+    };
+    let mut expected = vec!["spec.limits.gpu: at-least".to_owned()];
+    for field in fields() {
+        let verb = if amounts.contains(field) { "at-least" } else { "ignore" };
+        expected.push(format!("spec.map.{field}: {verb}"));
+        expected.push(format!("spec.env[name={field}].value: {verb}"));
+    }
+    expected.sort();
+    assert_eq!(verdicts(&Sandbox::with_pair(&side(8080), &side(15001)).learn(PAIR)), expected);
+}
+
+#[test]
+fn an_identifier_in_another_spelling_is_not_the_same_amount() {
+    let desired =
+        widget("w", json!({"version": "1.10", "mode": "0644", "tag": "1k", "port": "80"}));
+    let live = widget("w", json!({"version": "1.1", "mode": "644", "tag": "2k", "port": 80}));
+    assert_eq!(
+        verdicts(&Sandbox::with_pair(&desired, &live).learn(PAIR)),
+        ["spec.mode: ignore", "spec.port: quantity", "spec.tag: ignore", "spec.version: ignore"]
+    );
+}
+
+#[test]
+fn of_lists_that_are_tried_together_only_the_reordered_become_unordered() {
+    let pod = |first: [&str; 2], second: [&str; 2]| {
+        let containers = json!([{"name": "a", "args": first}, {"name": "b", "args": second}]);
+        deployment("web", json!({"containers": containers}))
+    };
+    let sandbox = Sandbox::with_pair(&pod(["x", "y"], ["x", "y"]), &pod(["y", "x"], ["x", "z"]));
+    assert_eq!(
+        verdicts(&sandbox.learn(PAIR)),
+        [
+            "spec.template.spec.containers[name=a].args: unordered",
+            "spec.template.spec.containers[name=b].args[1]: ignore",
+        ]
+    );
+}

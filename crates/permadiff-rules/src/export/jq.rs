@@ -3,11 +3,10 @@
 //! Argo CD drops an expression that fails on an object, and says so only in its debug log. So
 //! each step after a wildcard passes over values of another type.
 
-use permadiff::{Path, Segment};
+use permadiff::{Path, Segment, glob};
 use serde_json::Value;
 
 use super::regex;
-use crate::rules::paths;
 
 /// `None` for a kind of segment that this does not know.
 pub fn path(path: &Path) -> Option<String> {
@@ -57,7 +56,7 @@ pub fn field_matches(fields: &[&str], glob: &str) -> String {
     let mut place = Pipeline::default();
     fields.iter().for_each(|name| place.step(&format!("{}?", field(name))));
     let place = place.stages.concat();
-    match paths::glob_literal(glob) {
+    match glob::literal(glob) {
         // A selector's text also matches a number or flag that is spelt so.
         Some(text)
             if matches!(serde_json::from_str(&text), Ok(Value::Number(_) | Value::Bool(_))) =>
@@ -76,7 +75,7 @@ pub fn field_matches(fields: &[&str], glob: &str) -> String {
 fn item_condition(segment: &Segment) -> Option<String> {
     let globs: Vec<(&String, String)> = match segment {
         Segment::Item(keys) => {
-            keys.iter().map(|(key, text)| (key, paths::literal_glob(text))).collect()
+            keys.iter().map(|(key, text)| (key, glob::escape(text).into_owned())).collect()
         }
         Segment::ItemGlob(keys) => keys.iter().map(|(key, glob)| (key, glob.clone())).collect(),
         _ => return None,
@@ -84,7 +83,7 @@ fn item_condition(segment: &Segment) -> Option<String> {
     let condition = |(key, glob): &(&String, String)| {
         let fields: Vec<&str> = key.split('.').collect();
         let nested = field_matches(&fields, glob);
-        // A key with dots is a way down, as in `metadata.name`, or else one field's name.
+        // A key with dots names a nested field, as `metadata.name` does, or else one field.
         if fields.len() > 1 {
             format!("({nested} or {})", field_matches(&[key], glob))
         } else {
@@ -95,7 +94,7 @@ fn item_condition(segment: &Segment) -> Option<String> {
 }
 
 fn text_matches(glob: &str) -> String {
-    match &paths::glob_parts(glob)[..] {
+    match &glob::parts(glob)[..] {
         [start, end] if end.is_empty() => format!("startswith({})", Value::from(start.as_str())),
         [start, end] if start.is_empty() => format!("endswith({})", Value::from(end.as_str())),
         _ => format!("test({})", Value::from(format!(r"\A{}\z", regex::of_glob(glob, r"[\s\S]*")))),

@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use permadiff::{Path, Reason, Rule};
+use permadiff::yaml::write as yaml;
+use permadiff::{Path, Reason, Rule, Segment, glob};
 
-use super::exclusion::{self, RulePath, Understood};
-use super::{Source, Warnings, regex};
-use crate::rules::pairs::Pair;
-use crate::rules::{paths, yaml};
+use super::exclusion::{self, Exclusion, Explained};
+use super::{Input, Warnings, regex};
+use crate::Pair;
 
 const PREAMBLE: &str = "\
 # For a HelmRelease. A Kustomization takes the same list at spec.ignore.
@@ -18,7 +18,7 @@ spec:
 /// The keys and values under `target`.
 type Target = Vec<(&'static str, String)>;
 
-/// All pointers of one target share an entry, since only there is their order ours to choose.
+/// All pointers of one target share an entry, because Flux keeps their order only within an entry.
 #[derive(Default)]
 struct Entries(BTreeMap<Target, Entry>);
 
@@ -28,11 +28,11 @@ struct Entry {
     pointers: BTreeSet<String>,
 }
 
-pub(super) fn export(source: &Source<'_>, warnings: &mut Warnings) -> String {
+pub(super) fn export(input: &Input<'_>, warnings: &mut Warnings) -> String {
     let mut entries = Entries::default();
-    for rule in source.rules.iter() {
-        for place in RulePath::all_of(rule, warnings) {
-            if entries.add_rule_path(&place, source, warnings) {
+    for rule in input.rules.iter() {
+        for place in Exclusion::all_of(rule, warnings) {
+            if entries.add_rule_path(&place, input, warnings) {
                 place.warn_if_wider(warnings);
             } else {
                 warnings.left_out(&place, "Flux has no wildcards or keyed items; -f finds the places in objects that have them");
@@ -43,7 +43,7 @@ pub(super) fn export(source: &Source<'_>, warnings: &mut Warnings) -> String {
             warnings.left_out(format_args!("{}: ignoreManagers", exclusion::origin(rule)), why);
         }
     }
-    for difference in source.understood().filter(is_noticed) {
+    for difference in input.explained().into_iter().filter(is_noticed) {
         let path = difference.stable_path();
         if entries.add_places(&path, difference.pair, &difference.caption(), warnings) {
             difference.warn_of_exclusion(&path, warnings);
@@ -54,7 +54,7 @@ pub(super) fn export(source: &Source<'_>, warnings: &mut Warnings) -> String {
 }
 
 /// Flux compares live with a dry run, which accounts for whatever the server and admission do.
-fn is_noticed(difference: &Understood<'_>) -> bool {
+fn is_noticed(difference: &Explained<'_>) -> bool {
     match difference.ignored.reason() {
         Reason::Default | Reason::Admission => false,
         Reason::Reordered => true,
@@ -69,16 +69,16 @@ impl Entries {
     /// Returns whether the path could be written.
     fn add_rule_path(
         &mut self,
-        place: &RulePath<'_>,
-        source: &Source<'_>,
+        place: &Exclusion<'_>,
+        input: &Input<'_>,
         warnings: &mut Warnings,
     ) -> bool {
         let caption = exclusion::caption(place.rule);
-        let pointer = paths::pointer(place.path);
+        let pointer = place.path.to_pointer();
         // Removing an item renumbers the rest, so an object's positions must share one entry.
-        if pointer.is_none() || place.path.segments().iter().any(paths::is_index) {
-            let pairs = source.selected_by(place.rule);
-            if pairs.filter(|pair| self.add_places(place.path, pair, &caption, warnings)).count()
+        if pointer.is_none() || place.path.segments().iter().any(Segment::is_index) {
+            let pairs = input.selected_by(place.rule);
+            if pairs.filter(|pair| self.add_places(&place.path, pair, &caption, warnings)).count()
                 > 0
             {
                 return true;
@@ -103,9 +103,9 @@ impl Entries {
         else {
             return false;
         };
-        if path.segments().iter().any(|step| paths::is_item(step) && !paths::is_index(step)) {
+        if path.segments().iter().any(|step| step.is_item() && !step.is_index()) {
             let what = "it names items by position, and so hides another item once they move";
-            warnings.wider(format_args!("{}: {path}", pair.id), what);
+            warnings.wider(format_args!("{}: {path}", pair), what);
         }
         for (pointer, _) in places {
             self.add(object_target(pair), pointer, caption);
@@ -157,7 +157,7 @@ fn rule_target(rule: &Rule, warnings: &mut Warnings) -> Target {
         |text: &str| text.chars().all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c));
     let mut requirements = Vec::new();
     for (key, glob) in rule.labels() {
-        match paths::glob_literal(glob).filter(|value| is_label_text(value)) {
+        match glob::literal(glob).filter(|value| is_label_text(value)) {
             _ if !is_label_text(key) => warnings.wider(
                 exclusion::origin(rule),
                 format_args!("{key} is no label key, so it is not required"),

@@ -1,25 +1,15 @@
 //! `permadiff rules export`.
 
-mod argocd;
-mod exclusion;
-mod flux;
-mod jq;
-mod postgres;
-mod regex;
-
-use std::collections::BTreeSet;
-use std::fmt::Display;
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
-use permadiff::{Report, Rules};
 
-use super::pairs::{ObjectArgs, Pair, Setup};
+use super::pairs::{ObjectArgs, Setup};
 use crate::cluster::ClusterArgs;
 use crate::compare::CompareArgs;
-use crate::print::{self, counted};
+use crate::print;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -64,33 +54,6 @@ enum Tool {
     PostgresOperator,
 }
 
-/// What there is to translate.
-struct Source<'a> {
-    rules: &'a Rules,
-    objects: Vec<(&'a Pair, Report)>,
-}
-
-/// Prints each distinct warning once.
-#[derive(Default)]
-struct Warnings(BTreeSet<String>);
-
-impl Warnings {
-    /// The export hides `what`, which permadiff would report.
-    fn wider(&mut self, subject: impl Display, what: impl Display) {
-        self.say(format!("{subject}: the export hides more than permadiff does: {what}"));
-    }
-
-    fn left_out(&mut self, subject: impl Display, why: impl Display) {
-        self.say(format!("{subject}: cannot be expressed, and is left out: {why}"));
-    }
-
-    fn say(&mut self, message: String) {
-        if self.0.insert(message.clone()) {
-            print::warning(message);
-        }
-    }
-}
-
 pub fn run(args: &ExportArgs) -> Result<ExitCode> {
     let compare = super::with_rule_files(&args.compare, &args.files);
     if compare.rule_files().is_empty() && args.objects.desired.is_empty() {
@@ -98,22 +61,13 @@ pub fn run(args: &ExportArgs) -> Result<ExitCode> {
     }
     let setup = Setup::new(&compare)?;
     let pairs = args.objects.read(&setup, &args.cluster)?;
-    let objects = pairs.iter().map(|pair| Ok((pair, pair.compare()?))).collect::<Result<_>>()?;
-    let source = Source { rules: &setup.rules, objects };
-
-    let mut warnings = Warnings::default();
-    let text = match args.to {
-        Tool::Argocd => argocd::export(&source, &mut warnings),
-        Tool::Flux => flux::export(&source, &mut warnings),
-        Tool::PostgresOperator => postgres::export(&source, &mut warnings),
+    let tool = match args.to {
+        Tool::Argocd => permadiff_rules::Tool::ArgoCd,
+        Tool::Flux => permadiff_rules::Tool::Flux,
+        Tool::PostgresOperator => permadiff_rules::Tool::PostgresOperator,
     };
-    for (pair, report) in source.objects.iter().filter(|(_, report)| !report.changes().is_empty()) {
-        warnings.say(format!(
-            "{}: the export does not hide {}; `permadiff diff` has the details, and `permadiff rules learn` writes rules",
-            pair.id,
-            counted(report.changes().len(), "real change")
-        ));
-    }
-    io::stdout().write_all(text.as_bytes())?;
+    let export = permadiff_rules::export(tool, &setup.rules, &pairs);
+    export.warnings().iter().for_each(print::warning);
+    io::stdout().write_all(export.text().as_bytes())?;
     Ok(ExitCode::SUCCESS)
 }

@@ -1,22 +1,21 @@
 //! Learns from the findings of `watch` and `explain`, which hold values but no whole objects.
 
-use anyhow::{Context, Result, anyhow};
-use permadiff::{Comparer, Path, Rule, Rules};
+use std::collections::HashMap;
+
+use permadiff::{Comparer, Error, Path, Rules};
 use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
 
-use super::file;
-use super::lesson::{Lesson, Remedy, Studied};
-use crate::rules::paths;
-use crate::{input, print};
+use super::amounts;
+use super::proposal::{self, Proposal, Remedy};
+use crate::pair::Id;
+use crate::stable_path::{at_any_index, ends_in_index, selector};
 
+/// A loop, read from one line of `permadiff watch -o json` or `permadiff explain -o json`.
 #[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Finding {
-    api_version: String,
-    kind: String,
-    namespace: Option<String>,
-    name: String,
+pub struct Finding {
+    #[serde(flatten)]
+    pub(super) id: Id,
     cause: String,
     paths: Vec<String>,
     #[serde(default)]
@@ -42,75 +41,57 @@ fn is_given<'de, D: Deserializer<'de>>(deserializer: D) -> Result<bool, D::Error
     serde::de::IgnoredAny::deserialize(deserializer).map(|_| true)
 }
 
-pub fn study(file: &std::path::Path, existing: &Rules) -> Result<Vec<Studied>> {
-    let (text, name) = (input::read_text(file)?, input::display_name(file));
-    let documents = permadiff::yaml::parse(&text)
-        .map_err(|error| anyhow!("{name}:{}: {error}; expected findings in JSON", error.line()))?;
-    let study = |document: &permadiff::yaml::Document| {
-        let place = format!("{name}:{}", document.line());
-        // serde's own message could quote a value.
-        let finding = Finding::deserialize(document.value()).map_err(|_| {
-            anyhow!(
-                "{place}: expected a finding, as `watch -o json` and `explain -o json` print them"
-            )
-        })?;
-        finding.study(existing).context(place)
-    };
-    documents.iter().map(study).collect()
-}
-
 impl Finding {
-    fn study(&self, existing: &Rules) -> Result<Studied> {
-        let object = json!({
-            "apiVersion": self.api_version, "kind": self.kind,
-            "metadata": {"namespace": self.namespace, "name": self.name},
-        });
-        let existing: Vec<&Rule> = existing.iter().filter(|rule| rule.matches(&object)).collect();
+    pub(super) fn proposals(&self) -> Result<Vec<Proposal>, Error> {
+        let differences: HashMap<&str, &Difference> =
+            self.differences.iter().rev().map(|found| (found.path.as_str(), found)).collect();
         let without_values = Difference::default();
-        let mut lessons = Vec::new();
-        for path in &self.paths {
-            let difference = self.differences.iter().find(|difference| difference.path == *path);
-            lessons.extend(self.lesson(path.parse()?, difference.unwrap_or(&without_values))?);
-        }
-        if lessons.is_empty() {
-            print::warning(format_args!(
-                "{} {}: the finding ({}) shows no difference that a rule would settle",
-                self.kind, self.name, self.cause
-            ));
-        }
-        lessons.retain(|lesson| !existing.iter().any(|rule| is_taught(rule, lesson)));
-        Ok(Studied {
-            group: self.api_version.split_once('/').map_or("", |(group, _)| group).to_owned(),
-            kind: self.kind.clone(),
-            namespace: self.namespace.clone(),
-            name: Some(self.name.clone()).filter(|name| !name.is_empty()),
-            lessons,
-        })
+        let propose = |path: &String| {
+            let difference = differences.get(path.as_str()).copied();
+            self.proposal(path.parse()?, difference.unwrap_or(&without_values))
+        };
+        self.paths.iter().map(propose).filter_map(Result::transpose).collect()
     }
 
-    fn lesson(&self, path: Path, difference: &Difference) -> Result<Option<Lesson>> {
-        let lesson =
-            |remedy, symptom, path| Some(Lesson { remedy, reason: self.reason(symptom), path });
+    pub(super) fn needs_no_rule(&self) -> String {
+        let (Id { kind, name, .. }, cause) = (&self.id, &self.cause);
+        format!("{kind} {name}: the finding ({cause}) shows no difference that a rule would settle")
+    }
+
+    pub(super) fn drop_covered(&self, proposals: &mut Vec<Proposal>, existing: &Rules) {
+        let Id { api_version, kind, namespace, name } = &self.id;
+        let metadata = json!({"namespace": namespace, "name": name});
+        let object = json!({"apiVersion": api_version, "kind": kind, "metadata": metadata});
+        let existing = existing.matching(&object, &Value::Null);
+        proposals.retain(|proposal| {
+            let enough = [Remedy::Ignore.verb(), proposal.remedy.verb()];
+            !existing.covering(&proposal.path).iter().any(|path| enough.contains(&path.verb))
+        });
+    }
+
+    fn proposal(&self, path: Path, difference: &Difference) -> Result<Option<Proposal>, Error> {
+        let propose =
+            |remedy, symptom, path| Some(Proposal { remedy, reason: self.reason(symptom), path });
         let values = &difference.values[..];
         let shows_no_list = values.iter().all(is_cut_short);
         let mode = if self.cause == "reorder" && shows_no_list {
             Some(Remedy::Unordered)
         } else {
-            difference.narrowest_mode()?
+            difference.narrowest_mode(&path)?
         };
         if let Some(mode) = mode {
-            return Ok(lesson(mode, mode.symptom(), paths::any_item(&path, paths::is_index)));
+            return Ok(propose(mode, mode.symptom(), at_any_index(&path)));
         }
         if let (true, [Value::Null, item]) =
-            (difference.is_directed && paths::ends_in_index(&path), values)
+            (difference.is_directed && ends_in_index(&path), values)
         {
-            let list = paths::parent(&path);
-            return Ok(match paths::selector(item, &[]).filter(|_| self.kind != "Secret") {
+            let list = path.parent();
+            return Ok(match selector(item, |_| !self.id.is_secret()) {
                 Some(selector) => {
                     let path = list.segments().iter().cloned().chain([selector]).collect();
-                    lesson(Remedy::Ignore, "The item is added", path)
+                    propose(Remedy::Ignore, "The item is added", path)
                 }
-                None => lesson(Remedy::Superset, Remedy::Superset.symptom(), list),
+                None => propose(Remedy::Superset, Remedy::Superset.symptom(), list),
             });
         }
         let symptom = match self.cause.as_str() {
@@ -126,7 +107,7 @@ impl Finding {
             // What is left of the other causes is defaults, which need no rule.
             _ => return Ok(None),
         };
-        Ok(lesson(Remedy::Ignore, symptom, path))
+        Ok(propose(Remedy::Ignore, symptom, path))
     }
 
     fn reason(&self, symptom: &str) -> String {
@@ -142,21 +123,24 @@ impl Finding {
 }
 
 impl Difference {
-    /// The first mode under which the engine finds no change between the values.
-    fn narrowest_mode(&self) -> Result<Option<Remedy>> {
+    /// The first mode under which the values compare as equal.
+    fn narrowest_mode(&self, path: &Path) -> Result<Option<Remedy>, Error> {
         let [first, others @ ..] = &self.values[..] else { return Ok(None) };
-        if others.is_empty()
+        // Values that read the same were hidden, and would pass under any mode.
+        if others.iter().all(|other| other == first)
             || self.values.iter().any(|value| value.is_null() || is_cut_short(value))
         {
             return Ok(None);
         }
         let holder =
             |value: &Value| json!({"apiVersion": "permadiff/v1", "kind": "Sample", "value": value});
+        let in_holder = Path::from_fields(&["value"]);
         let for_lists = first.is_array().then_some(Remedy::Unordered);
         for remedy in for_lists.into_iter().chain(Remedy::FOR_SCALARS) {
-            let lesson = Lesson { remedy, reason: String::new(), path: "value".parse()? };
-            let comparer = Comparer::new()
-                .rules(Rules::parse(&file::for_any_object([&lesson]), "learned rules")?);
+            if !others.iter().all(|other| amounts::permits(remedy, path, [first, other])) {
+                continue;
+            }
+            let comparer = Comparer::new().rules(proposal::trial_rules([(remedy, &in_holder)])?);
             let accepts = |desired, live| {
                 let report = comparer.compare_versions(&holder(desired), &holder(live));
                 report.is_ok_and(|report| report.changes().is_empty())
@@ -178,12 +162,4 @@ impl Difference {
 /// A finding holds only the start of a long value.
 fn is_cut_short(value: &Value) -> bool {
     value.as_str().is_some_and(|text| text.ends_with('…'))
-}
-
-fn is_taught(rule: &Rule, lesson: &Lesson) -> bool {
-    let same_mode = rule.compare().filter(|(_, mode)| Some(*mode) == lesson.remedy.mode());
-    rule.ignore()
-        .iter()
-        .chain(same_mode.map(|(path, _)| path))
-        .any(|path| path.covers(&lesson.path))
 }

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use permadiff::{Path, Reason, Segment};
+use permadiff::yaml::write as yaml;
+use permadiff::{Path, Reason, Segment, glob};
 
-use super::exclusion::{self, RulePath};
-use super::{Source, Warnings};
-use crate::rules::{paths, yaml};
+use super::exclusion::{self, Exclusion};
+use super::{Input, Warnings};
 
 const PREAMBLE: &str = "\
 # For an OperatorConfiguration. The Helm chart takes the list under configKubernetes,
@@ -16,13 +16,13 @@ configuration:
 ";
 const ONLY_ANNOTATIONS: &str = "the operator can ignore only annotations, by exact key";
 
-pub(super) fn export(source: &Source<'_>, warnings: &mut Warnings) -> String {
+pub(super) fn export(input: &Input<'_>, warnings: &mut Warnings) -> String {
     let mut keys = BTreeSet::new();
-    for rule in source.rules.iter() {
-        for place in RulePath::all_of(rule, warnings) {
-            let found = keys_of(&place, source);
+    for rule in input.rules.iter() {
+        for place in Exclusion::all_of(rule, warnings) {
+            let found = keys_of(&place, input);
             if found.is_empty() {
-                let hint = if names_annotations(place.path) {
+                let hint = if names_annotations(&place.path) {
                     "; -f finds the keys that the objects have"
                 } else {
                     ""
@@ -40,15 +40,13 @@ pub(super) fn export(source: &Source<'_>, warnings: &mut Warnings) -> String {
             );
         }
     }
-    for difference in source.understood() {
+    for difference in input.explained() {
         let (path, reason) = (difference.ignored.path(), difference.ignored.reason());
         match annotation_key(path) {
             Some(key) => drop(keys.insert(key.to_owned())),
             None if matches!(reason, Reason::Default | Reason::Assigned | Reason::Equivalent) => {}
-            None => warnings.left_out(
-                format_args!("{}: {path} ({reason})", difference.pair.id),
-                ONLY_ANNOTATIONS,
-            ),
+            None => warnings
+                .left_out(format_args!("{}: {path} ({reason})", difference.pair), ONLY_ANNOTATIONS),
         }
     }
     if keys.is_empty() {
@@ -59,11 +57,11 @@ pub(super) fn export(source: &Source<'_>, warnings: &mut Warnings) -> String {
 }
 
 /// The one key that a path names, or else those in the objects that it covers.
-fn keys_of(place: &RulePath<'_>, source: &Source<'_>) -> Vec<String> {
-    if let Some(key) = annotation_key(place.path) {
+fn keys_of(place: &Exclusion<'_>, input: &Input<'_>) -> Vec<String> {
+    if let Some(key) = annotation_key(&place.path) {
         return vec![key.to_owned()];
     }
-    if !names_annotations(place.path) {
+    if !names_annotations(&place.path) {
         return Vec::new();
     }
     let glob = match place.path.segments().last() {
@@ -73,11 +71,11 @@ fn keys_of(place: &RulePath<'_>, source: &Source<'_>) -> Vec<String> {
     let maps = if is_annotations(place.path.segments().last()) {
         place.path.clone()
     } else {
-        paths::parent(place.path)
+        place.path.parent()
     };
-    let sides = source.selected_by(place.rule).flat_map(|pair| pair.sides());
+    let sides = input.selected_by(place.rule).flat_map(|pair| pair.sides());
     let maps = sides.flat_map(|side| maps.select(side)).filter_map(|(_, map)| map.as_object());
-    maps.flat_map(|map| map.keys()).filter(|key| paths::glob_matches(glob, key)).cloned().collect()
+    maps.flat_map(|map| map.keys()).filter(|key| glob::matches(glob, key)).cloned().collect()
 }
 
 fn annotation_key(path: &Path) -> Option<&str> {

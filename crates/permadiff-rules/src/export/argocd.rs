@@ -3,13 +3,14 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use permadiff::{Path, Reason, Rule, Segment};
+use permadiff::yaml::write as yaml;
+use permadiff::{Path, Reason, Rule, Segment, glob};
 use serde_json::Value;
 
-use super::exclusion::{self, RulePath, Understood};
-use super::{Source, Warnings, jq};
-use crate::input::Id;
-use crate::rules::{pairs, paths, yaml};
+use super::exclusion::{self, Exclusion, Explained};
+use super::{Input, Warnings, jq};
+use crate::pair::{Id, Pair};
+use crate::stable_path::{at_any_index, ends_in_index};
 
 const PREAMBLE: &str = "\
 # For an Application. A sync still writes these fields, unless syncPolicy.syncOptions
@@ -29,32 +30,32 @@ struct Selector {
 #[derive(Default)]
 struct Entry {
     pointers: BTreeSet<String>,
-    expressions: BTreeSet<(Turn, String)>,
+    expressions: BTreeSet<(DeletionOrder, String)>,
     managers: BTreeSet<String>,
 }
 
-/// Argo CD deletes one path after another, so none may renumber the items of a later one.
+/// Argo CD deletes the paths in order. Deleting an item renumbers those after it, so they go first.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-enum Turn {
-    /// The depth and index of the path's last index, and how far the path goes on.
+enum DeletionOrder {
+    /// A path with an index: the depth and value of its last index, then its length. Largest first.
     ByPosition(Reverse<(usize, usize, usize)>),
-    /// With the path's length: a test of a whole value comes before its parts are deleted.
+    /// Any other path, shortest first, so that a whole value is tested before its parts are deleted.
     ByContent(usize),
 }
 
-pub(super) fn export(source: &Source<'_>, warnings: &mut Warnings) -> String {
+pub(super) fn export(input: &Input<'_>, warnings: &mut Warnings) -> String {
     let mut text = String::new();
-    for rule in source.rules.iter() {
+    for rule in input.rules.iter() {
         let (selector, guard) = select(rule);
         let mut entry = Entry::default();
-        for place in RulePath::all_of(rule, warnings) {
-            if entry.add(place.path, guard.as_deref(), None) {
+        for place in Exclusion::all_of(rule, warnings) {
+            if entry.add(&place.path, guard.as_deref(), None) {
                 place.warn_if_wider(warnings);
             } else {
                 warnings.left_out(&place, "jq has no such step");
             }
         }
-        entry.managers = managers(rule, source, warnings);
+        entry.managers = managers(rule, input, warnings);
         if guard.is_some() && !entry.managers.is_empty() {
             let what = "managedFieldsManagers holds for every object of the kind, whatever its labels or name";
             warnings.wider(exclusion::origin(rule), what);
@@ -63,13 +64,13 @@ pub(super) fn export(source: &Source<'_>, warnings: &mut Warnings) -> String {
     }
 
     let mut entries: BTreeMap<(Selector, String), Entry> = BTreeMap::new();
-    for difference in source.understood().filter(is_noticed) {
+    for difference in input.explained().into_iter().filter(is_noticed) {
         let entry =
             entries.entry((Selector::of(&difference.pair.id), difference.caption())).or_default();
         let path = difference.stable_path();
         match harmless_values(&difference, &path) {
             Some(values) => {
-                entry.add(&paths::any_item(&path, paths::is_index), None, Some(&values));
+                entry.add(&at_any_index(&path), None, Some(&values));
             }
             None => {
                 entry.add(&path, None, None);
@@ -83,7 +84,7 @@ pub(super) fn export(source: &Source<'_>, warnings: &mut Warnings) -> String {
 
 /// Whether Argo CD's default three-way comparison would call this a difference. It knows the
 /// defaults of built-in kinds, and passes over what only live has unless a whole list is replaced.
-fn is_noticed(difference: &Understood<'_>) -> bool {
+fn is_noticed(difference: &Explained<'_>) -> bool {
     let is_exposed = difference.desired().is_some() || difference.is_in_atomic_list();
     match difference.ignored.reason() {
         _ if difference.by_manager_rule => false,
@@ -95,13 +96,13 @@ fn is_noticed(difference: &Understood<'_>) -> bool {
 }
 
 /// The values that can be dropped from both sides without hiding an edit to any other value.
-fn harmless_values<'a>(difference: &'a Understood<'_>, path: &Path) -> Option<Vec<&'a Value>> {
+fn harmless_values<'a>(difference: &'a Explained<'_>, path: &Path) -> Option<Vec<&'a Value>> {
     let ignored = difference.ignored;
-    let is_added_item = paths::ends_in_index(path) && ignored.desired().is_none();
+    let is_added_item = ends_in_index(path) && ignored.desired().is_none();
     let is_harmless =
         is_added_item || matches!(ignored.reason(), Reason::Default | Reason::Equivalent);
     (is_harmless
-        && !difference.pair.is_secret()
+        && !difference.pair.id.is_secret()
         && path.segments().len() == ignored.path().segments().len())
     .then(|| ignored.desired().into_iter().chain(ignored.live()).collect())
 }
@@ -111,7 +112,7 @@ fn select(rule: &Rule) -> (Selector, Option<String>) {
     let mut conditions = Vec::new();
     let mut exact = |field: &str, glob: Option<&str>| {
         let glob = glob.filter(|glob| *glob != "*")?;
-        let name = paths::glob_literal(glob);
+        let name = glob::literal(glob);
         if name.is_none() {
             conditions.push(jq::field_matches(&["metadata", field], glob));
         }
@@ -131,12 +132,12 @@ fn select(rule: &Rule) -> (Selector, Option<String>) {
 }
 
 /// Argo CD takes exact names, so a glob becomes the managers that the objects have.
-fn managers(rule: &Rule, source: &Source<'_>, warnings: &mut Warnings) -> BTreeSet<String> {
+fn managers(rule: &Rule, input: &Input<'_>, warnings: &mut Warnings) -> BTreeSet<String> {
     let mut names = BTreeSet::new();
     for glob in rule.ignore_managers() {
-        let seen = source.selected_by(rule).flat_map(|pair| pairs::managers(&pair.live));
-        let matching = seen.filter(|manager| paths::glob_matches(glob, manager)).map(str::to_owned);
-        let found: Vec<String> = paths::glob_literal(glob).into_iter().chain(matching).collect();
+        let seen = input.selected_by(rule).flat_map(Pair::managers);
+        let matching = seen.filter(|manager| glob::matches(glob, manager)).map(str::to_owned);
+        let found: Vec<String> = glob::literal(glob).into_iter().chain(matching).collect();
         if found.is_empty() {
             let subject = format_args!("{}: the managers {glob}", exclusion::origin(rule));
             warnings.left_out(
@@ -160,9 +161,10 @@ impl Entry {
     /// Leaves out `path` in the objects that `guard` lets pass, where it holds one of `values`.
     /// Returns whether the path could be written.
     fn add(&mut self, path: &Path, guard: Option<&str>, values: Option<&[&Value]>) -> bool {
-        let turn = Turn::of(path);
-        let is_simple = matches!(turn, Turn::ByContent(_)) && guard.is_none() && values.is_none();
-        if let Some(pointer) = paths::pointer(path).filter(|_| is_simple) {
+        let order = DeletionOrder::of(path);
+        let is_simple =
+            matches!(order, DeletionOrder::ByContent(_)) && guard.is_none() && values.is_none();
+        if let Some(pointer) = path.to_pointer().filter(|_| is_simple) {
             self.pointers.insert(pointer);
             return true;
         }
@@ -171,7 +173,7 @@ impl Entry {
             .into_iter()
             .flatten()
             .collect();
-        self.expressions.insert((turn, stages.join(" | ")));
+        self.expressions.insert((order, stages.join(" | ")));
         true
     }
 
@@ -201,7 +203,7 @@ impl Entry {
     }
 }
 
-impl Turn {
+impl DeletionOrder {
     fn of(path: &Path) -> Self {
         let segments = path.segments();
         let position =

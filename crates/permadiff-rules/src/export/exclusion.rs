@@ -1,23 +1,25 @@
-//! The one thing that the other tools can do: leave a place out of the comparison.
+//! The places to leave out of another tool's comparison, which is all that those tools offer.
 
+use std::collections::HashSet;
 use std::fmt;
+use std::rc::Rc;
 
-use permadiff::{Ignored, Path, Reason, Rule, Segment};
+use permadiff::{Ignored, Path, Reason, Rule, Segment, glob};
 use serde_json::Value;
 
-use super::{Source, Warnings};
-use crate::rules::pairs::Pair;
-use crate::rules::paths::{self, Site};
+use super::{Input, Warnings};
+use crate::Pair;
+use crate::stable_path::StablePaths;
 
 /// A place that a rule leaves out or compares loosely.
-pub struct RulePath<'a> {
+pub struct Exclusion<'a> {
     pub rule: &'a Rule,
-    pub path: &'a Path,
+    pub path: Path,
     /// `None` for `ignore`.
     pub mode: Option<&'a str>,
 }
 
-impl<'a> RulePath<'a> {
+impl<'a> Exclusion<'a> {
     /// The paths of a rule that can become exclusions. It warns of the rule's other parts.
     pub fn all_of(rule: &'a Rule, warnings: &mut Warnings) -> Vec<Self> {
         if !rule.enforce().is_empty() || !rule.revert_managers().is_empty() {
@@ -26,8 +28,11 @@ impl<'a> RulePath<'a> {
                 "`enforce` and `revertManagers` make a comparison stricter",
             );
         }
-        let ignored = rule.ignore().iter().map(|path| Self { rule, path, mode: None });
-        let compared = rule.compare().map(|(path, mode)| Self { rule, path, mode: Some(mode) });
+        let ignored = rule.ignore().iter().map(|path| (path, None));
+        let compared = rule.compare().map(|(path, mode)| (path, Some(mode)));
+        let places = ignored.chain(compared).flat_map(|(path, mode)| {
+            as_stored(rule, path).map(move |path| Self { rule, path, mode })
+        });
         let is_exportable = |place: &Self| match place.mode {
             // The other tools hold every list to its order anyway.
             Some("ordered") => false,
@@ -44,10 +49,10 @@ impl<'a> RulePath<'a> {
             }
             _ => true,
         };
-        ignored.chain(compared).filter(is_exportable).collect()
+        places.filter(is_exportable).collect()
     }
 
-    /// Call this once the path has been exported.
+    /// Warns that an exported mode has become a plain exclusion.
     pub fn warn_if_wider(&self, warnings: &mut Warnings) {
         if let Some(mode) = self.mode {
             warnings.wider(self, format_args!("every edit there, not only what `{mode}` accepts"));
@@ -55,10 +60,18 @@ impl<'a> RulePath<'a> {
     }
 }
 
-impl fmt::Display for RulePath<'_> {
+impl fmt::Display for Exclusion<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}: {}", origin(self.rule), self.path)
     }
+}
+
+/// The other tools see a Secret's `stringData` as `data`. Other kinds may have a field of that name.
+fn as_stored(rule: &Rule, path: &Path) -> impl Iterator<Item = Path> {
+    let may_be_secret = rule.kind().is_none_or(|kind| glob::matches(kind, "Secret"));
+    let in_data = path.in_secret_data().filter(|_| may_be_secret);
+    let is_replaced = in_data.is_some() && rule.kind() == Some("Secret");
+    in_data.into_iter().chain((!is_replaced).then(|| path.clone()))
 }
 
 /// Where a rule stands, as `file:line`.
@@ -72,37 +85,44 @@ pub fn caption(rule: &Rule) -> String {
 }
 
 /// A difference that permadiff ignores, though no path in a rule file says so.
-pub struct Understood<'a> {
+pub struct Explained<'a> {
     pub pair: &'a Pair,
     pub ignored: &'a Ignored,
     /// Whether `ignoreManagers` in a rule file decided it.
     pub by_manager_rule: bool,
+    paths: Rc<StablePaths<'a>>,
 }
 
-impl<'a> Source<'a> {
-    pub fn understood(&self) -> impl Iterator<Item = Understood<'_>> {
-        self.objects.iter().flat_map(move |(pair, report)| {
-            report.ignored().iter().filter_map(move |ignored| {
-                let in_file = self.rules.iter().any(|rule| Some(rule.note()) == ignored.rule());
+impl<'a> Input<'a> {
+    pub fn explained(&self) -> Vec<Explained<'a>> {
+        let notes: HashSet<_> = self.rules.iter().map(Rule::note).collect();
+        let mut explained = Vec::new();
+        for pair in self.pairs {
+            let paths = Rc::new(StablePaths::new(pair));
+            // A sync undoes an edit by hand, and so ends that difference.
+            for ignored in pair.report.ignored().iter().filter(|ignored| !ignored.by_hand()) {
+                let in_file = ignored.rule().is_some_and(|note| notes.contains(note));
                 let by_manager_rule = in_file && ignored.manager().is_some();
-                // A sync undoes an edit by hand, and so ends that difference.
-                let is_wanted = (by_manager_rule || !in_file) && !ignored.by_hand();
-                is_wanted.then_some(Understood { pair, ignored, by_manager_rule })
-            })
-        })
-    }
-
-    pub fn selected_by(&self, rule: &Rule) -> impl Iterator<Item = &'a Pair> {
-        self.objects.iter().map(|(pair, _)| *pair).filter(move |pair| pair.is_selected_by(rule))
+                if by_manager_rule || !in_file {
+                    explained.push(Explained {
+                        pair,
+                        ignored,
+                        by_manager_rule,
+                        paths: paths.clone(),
+                    });
+                }
+            }
+        }
+        explained
     }
 }
 
-impl Understood<'_> {
+impl Explained<'_> {
     pub fn is_custom_resource(&self) -> bool {
         permadiff::is_namespaced(&self.pair.id.api_version, &self.pair.id.kind).is_none()
     }
 
-    /// Desired's value. Null asks for nothing.
+    /// Desired's value, unless it is null.
     pub fn desired(&self) -> Option<&Value> {
         self.ignored.desired().filter(|value| !value.is_null())
     }
@@ -112,11 +132,10 @@ impl Understood<'_> {
     pub fn is_in_atomic_list(&self) -> bool {
         let path = self.ignored.path();
         path.segments().iter().enumerate().any(|(depth, segment)| {
-            let list = paths::prefix(path, depth);
-            let is_atomic = paths::is_index(segment)
-                || (paths::is_item(segment)
-                    && (self.is_custom_resource() || is_claim_templates(&list)));
-            is_atomic && paths::value_at(&list, &self.pair.desired).is_some_and(Value::is_array)
+            let list = &path.segments()[..depth];
+            let is_atomic = segment.is_index()
+                || (segment.is_item() && (self.is_custom_resource() || is_claim_templates(list)));
+            is_atomic && self.paths.get(&self.pair.desired, list).is_some_and(Value::is_array)
         })
     }
 
@@ -132,32 +151,24 @@ impl Understood<'_> {
 
     /// The path, with selectors in place of indexes where the items allow it.
     pub fn stable_path(&self) -> Path {
-        let (pair, path) = (self.pair, self.ignored.path());
-        let list = paths::parent(path);
-        let is_left_empty = paths::value_at(&list, &pair.desired)
-            .and_then(Value::as_array)
-            .is_some_and(Vec::is_empty);
-        if is_left_empty {
+        let (ignored, list) = (self.ignored, self.ignored.path().parent());
+        let desired = self.paths.get(&self.pair.desired, list.segments());
+        // A list that desired leaves empty is someone else's to fill, so it is left out whole.
+        if desired.and_then(Value::as_array).is_some_and(Vec::is_empty) {
             return list;
         }
-        if pair.is_secret() {
-            return path.clone();
-        }
-        let values = [self.ignored.desired(), self.ignored.live()];
-        Site { path, values, objects: [&pair.desired, &pair.live] }.stable_path()
+        self.paths.of(ignored.path(), [ignored.desired(), ignored.live()])
     }
 
-    /// Call this once everything at `path` has been left out.
+    /// Warns that every edit at `path` is now hidden.
     pub fn warn_of_exclusion(&self, path: &Path, warnings: &mut Warnings) {
         let remedy = match self.ignored.reason() {
             Reason::Reordered => "; better, put the manifest's items in live's order",
             Reason::Equivalent => "; better, spell the value as live does",
             _ => "",
         };
-        warnings.wider(
-            format_args!("{}: {path}", self.pair.id),
-            format_args!("every edit there{remedy}"),
-        );
+        warnings
+            .wider(format_args!("{}: {path}", self.pair), format_args!("every edit there{remedy}"));
     }
 
     /// The comment above the translation.
@@ -176,6 +187,6 @@ impl Understood<'_> {
 }
 
 /// permadiff names claim templates by key, but the server replaces the list whole.
-fn is_claim_templates(list: &Path) -> bool {
-    matches!(list.segments().last(), Some(Segment::Field(name)) if name == "volumeClaimTemplates")
+fn is_claim_templates(list: &[Segment]) -> bool {
+    matches!(list.last(), Some(Segment::Field(name)) if name == "volumeClaimTemplates")
 }

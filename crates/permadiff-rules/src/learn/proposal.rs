@@ -1,6 +1,11 @@
-//! What the evidence about one object teaches.
+//! What could be done about one difference.
 
-use permadiff::Path;
+use permadiff::{Error, Path, RuleBuilder, Rules};
+
+use crate::pair::Id;
+
+/// The name that reports give to rules under trial, and to learned ones.
+pub const SOURCE: &str = "learned rules";
 
 /// The ways to explain a difference, from the one that hides least to the one that hides most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -21,9 +26,9 @@ impl Remedy {
     pub const FOR_SCALARS: [Self; 6] =
         [Self::Quantity, Self::Duration, Self::Json, Self::Image, Self::Yaml, Self::AtLeast];
 
-    /// The mode's name under `compare`.
-    pub fn mode(self) -> Option<&'static str> {
-        Some(match self {
+    /// `ignore`, or the mode's name under `compare`.
+    pub fn verb(self) -> &'static str {
+        match self {
             Self::Quantity => "quantity",
             Self::Duration => "duration",
             Self::Json => "json",
@@ -32,8 +37,16 @@ impl Remedy {
             Self::Unordered => "unordered",
             Self::AtLeast => "at-least",
             Self::Superset => "superset",
-            Self::Ignore => return None,
-        })
+            Self::Ignore => "ignore",
+        }
+    }
+
+    /// Adds a path to a rule, under this remedy.
+    pub fn add_to(self, rule: RuleBuilder, path: &Path) -> Result<RuleBuilder, Error> {
+        match self {
+            Self::Ignore => Ok(rule.ignore(path.clone())),
+            _ => rule.compare(path.clone(), self.verb()),
+        }
     }
 
     /// The real edits that no longer show.
@@ -51,7 +64,7 @@ impl Remedy {
         }
     }
 
-    /// What a difference looks like that only this remedy, and no narrower one, explains.
+    /// Describes a difference for which this is the narrowest remedy.
     pub fn symptom(self) -> &'static str {
         match self {
             Self::Quantity => "The same amount comes in another spelling",
@@ -69,18 +82,22 @@ impl Remedy {
 
 /// One path and what to do about it. It holds no value, since rule files get committed.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Lesson {
+pub struct Proposal {
     pub remedy: Remedy,
     pub reason: String,
     pub path: Path,
 }
 
 /// An object that the evidence covers, whether or not it needs a rule.
-pub struct Studied {
-    pub group: String,
-    pub kind: String,
-    /// `None` where the evidence does not say.
-    pub namespace: Option<String>,
-    pub name: Option<String>,
-    pub lessons: Vec<Lesson>,
+pub struct Examined {
+    pub id: Id,
+    pub proposals: Vec<Proposal>,
+}
+
+/// One rule for each remedy and path, in order and without `match`, to try them on an object.
+pub fn trial_rules<'a>(
+    proposals: impl IntoIterator<Item = (Remedy, &'a Path)>,
+) -> Result<Rules, Error> {
+    let rules = proposals.into_iter().map(|(remedy, path)| remedy.add_to(RuleBuilder::new(), path));
+    Ok(Rules::new(SOURCE, rules.collect::<Result<Vec<_>, _>>()?))
 }

@@ -1,21 +1,18 @@
 //! `permadiff rules learn`.
 
-mod file;
-mod findings;
-mod lesson;
-mod merge;
-mod trial;
-
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::Result;
-use lesson::{Remedy, Studied};
+use anyhow::{Context, Result, anyhow};
+use permadiff::Rules;
+use permadiff_rules::{Finding, Learner};
+use serde::Deserialize;
 
 use super::pairs::{ObjectArgs, Setup};
 use crate::cluster::ClusterArgs;
 use crate::compare::CompareArgs;
+use crate::input;
 use crate::print::{self, counted};
 
 const EXAMPLES: &str = "\
@@ -57,19 +54,20 @@ pub fn run(args: &LearnArgs) -> Result<ExitCode> {
     } else {
         args.objects.read(&setup, &args.cluster)?
     };
-    let mut studied: Vec<Studied> = Vec::new();
-    for pair in pairs.iter().filter(|pair| !pair.live.is_null()) {
-        studied.push(trial::study(pair, args.server)?);
+    let mut learner = Learner::new();
+    let add = if args.server { Learner::add_dry_run } else { Learner::add_pair };
+    for pair in &pairs {
+        add(&mut learner, pair).with_context(|| pair.to_string())?;
     }
     for file in &args.findings {
-        studied.extend(findings::study(file, &setup.rules)?);
+        add_findings(&mut learner, file, &setup.rules)?;
     }
-    let drafts = merge::drafts(&studied);
-    io::stdout().write_all(file::render(&drafts).as_bytes())?;
+    learner.warnings().iter().for_each(print::warning);
+    let rules = learner.rules()?;
+    io::stdout().write_all(rules.to_string().as_bytes())?;
 
-    let ignoring = drafts.iter().filter(|draft| draft.remedy == Remedy::Ignore);
-    let ignored: usize = ignoring.map(|draft| draft.paths.len()).sum();
-    if drafts.is_empty() {
+    let ignored: usize = rules.iter().map(|rule| rule.ignore().len()).sum();
+    if rules.iter().next().is_none() {
         print::warning("found no difference that needs a new rule");
     } else if ignored > 0 {
         print::warning(format_args!(
@@ -78,4 +76,21 @@ pub fn run(args: &LearnArgs) -> Result<ExitCode> {
         ));
     }
     Ok(ExitCode::SUCCESS)
+}
+
+fn add_findings(learner: &mut Learner, file: &Path, existing: &Rules) -> Result<()> {
+    let (text, name) = (input::read_text(file)?, input::display_name(file));
+    let documents = permadiff::yaml::parse(&text)
+        .map_err(|error| anyhow!("{name}:{}: {error}; expected findings in JSON", error.line()))?;
+    for document in documents {
+        let place = format!("{name}:{}", document.line());
+        // serde's own message could quote a value.
+        let finding = Finding::deserialize(document.value()).map_err(|_| {
+            anyhow!(
+                "{place}: expected a finding, as `watch -o json` and `explain -o json` print them"
+            )
+        })?;
+        learner.add_finding(&finding, existing).context(place)?;
+    }
+    Ok(())
 }
