@@ -29,6 +29,10 @@ pub struct CompareArgs {
     /// A platform's built-in rules: gke-autopilot, aks, openshift or rancher [default: detected]
     #[arg(long, value_name = "NAME", value_delimiter = ',', help_heading = "Comparison")]
     pub profile: Vec<String>,
+
+    /// Show passwords, tokens and keys outside Secrets. A Secret's own values are never shown
+    #[arg(long, help_heading = "Comparison")]
+    pub show_credentials: bool,
 }
 
 impl CompareArgs {
@@ -48,6 +52,7 @@ impl CompareArgs {
     }
 
     pub fn configure_without_rules(&self, mut comparer: Comparer) -> Result<Comparer> {
+        comparer = comparer.show_credentials(self.show_credentials);
         if let Some(manager) = &self.field_manager {
             comparer = comparer.field_manager(manager);
         }

@@ -6,7 +6,7 @@ use std::pin::Pin;
 use http::Method;
 use k8s_openapi::api::core::v1::ObjectReference;
 use permadiff::sync::{Action, Decision, Options, Outcome, Reply, Request, Session, Step, Verb};
-use permadiff::{Comparer, Report};
+use permadiff::{Comparer, Report, credential};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -61,6 +61,7 @@ impl<'a, K> SyncCall<'a, K> {
             hook: None,
             event_subject: None,
             warnings: Vec::new(),
+            versions: Vec::new(),
             wrote_as: None,
         };
         Self { desired, cached: None, previous: None, driver, stored: PhantomData }
@@ -167,6 +168,8 @@ struct Driver<'a> {
     hook: Option<Hook<'a>>,
     event_subject: Option<ObjectReference>,
     warnings: Vec<String>,
+    /// Desired and the server's answers, whose credentials a warning may quote.
+    versions: Vec<Value>,
     /// The field manager, once a write has been stored.
     wrote_as: Option<String>,
 }
@@ -195,6 +198,7 @@ impl Driver<'_> {
         }
 
         let (target, info) = self.syncer.locate(&mut desired).await?;
+        self.versions.push(desired.clone());
         let session = self.session(&info.comparer, desired, &target)?;
         let outcome = self.drive(session, &target, &info.plural).await?;
         self.conclude(target, &outcome).await;
@@ -265,7 +269,9 @@ impl Driver<'_> {
                 .into_iter()
                 .find_map(|(key, value)| (key == "fieldManager").then_some(value));
         }
+        self.versions.push(answer.body.clone());
         for warning in answer.warnings.drain(..) {
+            let warning = credential::hide_in_message(&warning, &Vec::from_iter(&self.versions));
             if !self.warnings.contains(&warning) {
                 tracing::warn!(warning, "the API server warns");
                 self.warnings.push(warning);

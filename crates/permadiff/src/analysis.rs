@@ -110,6 +110,7 @@ pub(crate) fn run(
             admitted: &admitted,
             trusts_autopilot: job.basis == Basis::Evidence,
             is_secret,
+            shows_credentials: comparer.shows_credentials,
             found,
         }
         .run();

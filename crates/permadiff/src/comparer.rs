@@ -40,6 +40,7 @@ pub struct Comparer {
     rules: Rules,
     crds: Vec<Arc<Crd>>,
     profiles: Vec<&'static str>,
+    pub(crate) shows_credentials: bool,
 }
 
 impl Comparer {
@@ -61,6 +62,14 @@ impl Comparer {
     #[must_use]
     pub fn rules(mut self, rules: Rules) -> Self {
         self.rules.extend(rules);
+        self
+    }
+
+    /// Lets reports show the [credentials](crate::credential) outside Secrets, such as a password
+    /// in an environment variable. A Secret's own values stay hidden.
+    #[must_use]
+    pub fn show_credentials(mut self, show: bool) -> Self {
+        self.shows_credentials = show;
         self
     }
 
@@ -213,6 +222,7 @@ impl fmt::Debug for Comparer {
             .field("rules", &self.rules)
             .field("crds", &self.crds.iter().map(|crd| crd.kind()).collect::<Vec<_>>())
             .field("profiles", &self.profiles)
+            .field("shows_credentials", &self.shows_credentials)
             .finish()
     }
 }

@@ -33,6 +33,7 @@
 mod analysis;
 mod compare;
 mod comparer;
+pub mod credential;
 mod error;
 mod evidence;
 mod identity;

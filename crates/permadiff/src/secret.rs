@@ -6,12 +6,11 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::Value;
 
+use crate::identity::Identity;
 use crate::{Path, Segment, json};
 
 pub(crate) const DATA: &str = "data";
 pub(crate) const PLAIN_DATA: &str = "stringData";
-/// Stands in a report for every value of a Secret.
-pub(crate) const HIDDEN: &str = "(hidden)";
 
 /// Moves `stringData` into `data`, as the server does. A number or boolean stays what it is, since
 /// its spelling is lost: `01234567` has been read as 342391.
@@ -49,27 +48,14 @@ pub(crate) fn decode(text: &str) -> Option<Vec<u8>> {
     GeneralPurpose::new(&base64::alphabet::STANDARD, lenient).decode(bytes).ok()
 }
 
-/// Takes a Secret's values out of a message from the server or a webhook.
-pub(crate) fn redact(message: &str, secrets: &[&Value]) -> String {
-    let mut spellings: Vec<String> = Vec::new();
-    for value in secrets.iter().filter_map(|secret| secret[DATA].as_object()).flatten() {
-        let Some(encoded) = value.1.as_str() else { continue };
-        spellings.push(encoded.to_owned());
-        if let Some(plain) = decode(encoded).and_then(|bytes| String::from_utf8(bytes).ok()) {
-            let quoted = Value::from(plain.as_str()).to_string();
-            spellings.push(quoted[1..quoted.len() - 1].to_owned());
-            spellings.push(plain.trim().to_owned());
-        }
+/// A Secret's values, each in base64 and in plain text. Any other object has none.
+pub(crate) fn values(object: &Value) -> Vec<String> {
+    if !Identity::of(object, &json::NULL).is_ok_and(|identity| identity.is_secret()) {
+        return Vec::new();
     }
-    spellings.retain(|spelling| !spelling.is_empty());
-    spellings.sort_by_key(|spelling| std::cmp::Reverse(spelling.len()));
-    // One pass, so that a short value is not found again inside the placeholder.
-    let (mut redacted, mut rest) = (String::new(), message);
-    while let Some(next) = rest.chars().next() {
-        let found = spellings.iter().find(|spelling| rest.starts_with(spelling.as_str()));
-        let length = found.map_or(next.len_utf8(), String::len);
-        redacted.push_str(if found.is_some() { HIDDEN } else { &rest[..length] });
-        rest = &rest[length..];
-    }
-    redacted
+    let folded = fold(object);
+    let encoded =
+        folded[DATA].as_object().into_iter().flatten().filter_map(|(_, value)| value.as_str());
+    let plain = encoded.clone().filter_map(|text| String::from_utf8(decode(text)?).ok());
+    plain.chain(encoded.map(str::to_owned)).collect()
 }

@@ -11,7 +11,7 @@ use crate::report::Difference;
 use crate::rules::Rule;
 use crate::schema::Attempt;
 use crate::trail::{Step, Trail};
-use crate::{Change, Ignored, Reason, Verdict, secret};
+use crate::{Change, Ignored, Reason, Verdict, credential, secret};
 
 /// What `kubectl rollout restart` puts on a pod template.
 pub(super) const RESTART_STAMP: &str = "kubectl.kubernetes.io/restartedAt";
@@ -295,7 +295,9 @@ impl<'a> Walker<'a> {
         let mut shown =
             sides.map_or_else(|| [here.desired.cloned(), here.live.cloned()], |sides| sides.shown);
         if self.is_secret && !secret::is_public(&path) {
-            shown = shown.map(|value| value.map(|_| secret::HIDDEN.into()));
+            shown = shown.map(|value| value.map(|_| credential::HIDDEN.into()));
+        } else if !self.shows_credentials {
+            credential::hide_sides(&self.trail, &mut shown);
         }
         let [desired, live] = shown;
         let rule = rule.map(|rule| Box::new(rule.note().clone()));

@@ -35,6 +35,7 @@ pub(crate) struct Walker<'a> {
     pub admitted: &'a [Admitted],
     pub trusts_autopilot: bool,
     pub is_secret: bool,
+    pub shows_credentials: bool,
     pub found: Findings<'a>,
 }
 

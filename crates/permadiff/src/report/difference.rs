@@ -53,12 +53,12 @@ macro_rules! difference_accessors {
             &self.difference.path
         }
 
-        /// Desired's value, if it has one. A Secret's values read `(hidden)`.
+        /// Desired's value, if it has one. A Secret's values and other credentials read `(hidden)`.
         pub fn desired(&self) -> Option<&Value> {
             self.difference.desired.as_ref()
         }
 
-        /// Live's value, if it has one. A Secret's values read `(hidden)`.
+        /// Live's value, if it has one. A Secret's values and other credentials read `(hidden)`.
         pub fn live(&self) -> Option<&Value> {
             self.difference.live.as_ref()
         }

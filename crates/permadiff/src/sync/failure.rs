@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{Reply, Request};
 use crate::text::Printable;
-use crate::{Error, Report, secret};
+use crate::{Error, Report, credential, secret};
 
 /// Why a session failed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
@@ -42,7 +42,7 @@ pub enum FailureKind {
     Input,
 }
 
-/// A failed session. Its message says what to do, and never holds a Secret's values.
+/// A failed session. Its message says what to do, and never holds a credential.
 #[derive(Clone, Debug)]
 pub struct Failure {
     kind: FailureKind,
@@ -71,8 +71,8 @@ impl Failure {
         Self { message: format!("{}; {advice}", self.message), ..self }
     }
 
-    /// `secrets` are the versions of the object, if it is a Secret.
-    pub(super) fn of_reply(request: &Request, reply: &Reply, secrets: &[&Value]) -> Self {
+    /// `objects` are the versions of the object, which the server's message may quote.
+    pub(super) fn of_reply(request: &Request, reply: &Reply, objects: &[&Value]) -> Self {
         let kind = classify(reply);
         let target = match (request.resource(), request.subresource()) {
             (Some(resource), _) => resource.plural().to_owned(),
@@ -107,7 +107,7 @@ impl Failure {
             if reply.status == 0 { String::new() } else { format!(" with {}", reply.status) };
         Self::new(
             kind,
-            format!("{} failed{status}: {}; {advice}", request.verb(), cause(reply, secrets)),
+            format!("{} failed{status}: {}; {advice}", request.verb(), cause(reply, objects)),
         )
     }
 
@@ -147,14 +147,15 @@ pub(super) fn classify(reply: &Reply) -> FailureKind {
 }
 
 /// The server's words, without the copies of the object that it likes to quote.
-fn cause(reply: &Reply, secrets: &[&Value]) -> String {
+fn cause(reply: &Reply, objects: &[&Value]) -> String {
     const MOST_CHARACTERS: usize = 1500;
+    let is_secret = objects.iter().any(|object| !secret::values(object).is_empty());
     let message = reply.message();
     let decoding = ["strict decoding error", "json: cannot unmarshal", "illegal base64 data"];
     let message = match decoding.iter().find_map(|words| message.rfind(words)) {
         Some(start) => message[start..].to_owned(),
         // Validation quotes values in spellings that no search would find again.
-        None if !secrets.is_empty() && reply.status == 422 && !reply.causes().is_empty() => {
+        None if is_secret && reply.status == 422 && !reply.causes().is_empty() => {
             let name = |cause: &Value| {
                 let part = |key| cause[key].as_str().unwrap_or_default();
                 format!(
@@ -167,7 +168,7 @@ fn cause(reply: &Reply, secrets: &[&Value]) -> String {
         }
         None => message.to_owned(),
     };
-    let message = secret::redact(&message, secrets);
+    let message = credential::hide_in_message(&message, objects);
     let length = message.chars().count();
     if length <= MOST_CHARACTERS {
         return message;

@@ -120,8 +120,7 @@ impl Protocol {
     }
 
     pub fn failure(&self, request: &Request, reply: &Reply, live: &Value) -> Failure {
-        let secrets = [&self.desired, live];
-        Failure::of_reply(request, reply, if self.is_secret { &secrets } else { &[] })
+        Failure::of_reply(request, reply, &[&self.desired, live])
     }
 
     /// Like `call`, but gives a conflict if the request failed because live is not current.

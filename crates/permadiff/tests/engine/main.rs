@@ -1,6 +1,7 @@
 //! The library as its users call it, without a cluster.
 #![allow(clippy::unwrap_used)]
 
+mod credentials;
 mod evidence;
 mod knowledge;
 mod lists;
