@@ -2,13 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use permadiff::{Path, Segment};
+use permadiff::{Path, Segment, credential};
 use serde_json::Value;
 
 use crate::finding::{Cause, Difference, Finding};
 use crate::operator::Operator;
 use crate::paths::{self, passes_through};
-use crate::shown::WITHHELD;
 
 impl Finding {
     /// What the operator's author should change. Code and values are set in backticks.
@@ -27,7 +26,7 @@ fn stopgaps(finding: &Finding) -> Vec<String> {
     for stopgap in
         fold_resources(&finding.differences).iter().filter_map(|field| stopgap(finding, field))
     {
-        if !stopgaps.contains(&stopgap) && !stopgap.contains(WITHHELD) {
+        if !stopgaps.contains(&stopgap) && !credential::is_hidden(&stopgap.as_str().into()) {
             stopgaps.push(stopgap);
         }
     }

@@ -66,7 +66,7 @@ pub(crate) struct Contrast {
 impl Contrast {
     pub(crate) fn new(comparer: Comparer) -> Self {
         let rules = Rules::parse(SPELLING_RULES, "spellings").expect("the built-in rule is valid");
-        Self { comparer, spellings: Comparer::new().rules(rules) }
+        Self { comparer: comparer.show_credentials(false), spellings: Comparer::new().rules(rules) }
     }
 
     /// How a stored object changed.

@@ -6,7 +6,6 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::Value;
 
-use crate::identity::Identity;
 use crate::{Path, Segment, json};
 
 pub(crate) const DATA: &str = "data";
@@ -50,7 +49,8 @@ pub(crate) fn decode(text: &str) -> Option<Vec<u8>> {
 
 /// A Secret's values, each in base64 and in plain text. Any other object has none.
 pub(crate) fn values(object: &Value) -> Vec<String> {
-    if !Identity::of(object, &json::NULL).is_ok_and(|identity| identity.is_secret()) {
+    let text = |key| object[key].as_str().unwrap_or_default();
+    if !crate::object::is_secret(text("apiVersion"), text("kind")) {
         return Vec::new();
     }
     let folded = fold(object);

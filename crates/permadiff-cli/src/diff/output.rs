@@ -98,7 +98,7 @@ impl Pair {
     }
 
     fn patch(&self, object: &Object, previous: Option<&Value>) -> Result<Value> {
-        if object.id.kind == "Secret" {
+        if permadiff::object::is_secret(&object.id.api_version, &object.id.kind) {
             bail!("a Secret's patch would show its values; use `permadiff apply`");
         }
         let plan = match previous {

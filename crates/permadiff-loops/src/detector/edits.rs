@@ -1,6 +1,6 @@
 //! Splits the step from one stored version to the next into edits of single fields.
 
-use permadiff::Segment;
+use permadiff::{Segment, credential};
 use serde_json::Value;
 
 use super::exempt;
@@ -9,8 +9,8 @@ use super::track::Edit;
 use super::write::Writer;
 use crate::contrast::{Contrast, Delta, Nature};
 use crate::finding::ObjectId;
-use crate::paths;
 use crate::volatile::is_volatile;
+use crate::{paths, shown};
 
 /// Two versions of an object, stripped.
 pub(super) struct Transition<'a> {
@@ -27,16 +27,20 @@ impl Transition<'_> {
     }
 
     /// An index does not name the same item from one version to the next, so a change under one
-    /// is followed as a change of the whole list. The engine masks a Secret's digests; they are
-    /// read again here.
+    /// is followed as a change of the whole list. Credentials and a Secret's digests all read
+    /// alike in a report, so they are read again here.
     fn widen(&self, delta: Delta) -> Delta {
+        let is_hidden = delta.old.iter().chain(&delta.new).any(credential::is_hidden);
         let index = delta.path.segments().iter().position(|s| matches!(s, Segment::Index(_)));
         let path = match index {
             Some(length) if delta.nature == Nature::Changed => paths::prefix(&delta.path, length),
-            _ if self.id.is_secret() && delta.nature == Nature::Changed => delta.path,
+            _ if is_hidden && delta.nature == Nature::Changed => delta.path,
             _ => return delta,
         };
-        let value = |object| paths::value_at(&path, object).cloned();
+        let value = |object| match is_hidden {
+            true => shown::unhidden(&path, object),
+            false => paths::value_at(&path, object).cloned(),
+        };
         Delta { old: value(self.old), new: value(self.new), nature: delta.nature, path }
     }
 

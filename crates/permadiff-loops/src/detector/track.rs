@@ -65,7 +65,7 @@ impl Track {
             nature: delta.nature,
             tally: Tally::new(step.at),
             seen: VecDeque::from([digest(delta.old.as_ref())]),
-            shown: vec![showable(delta.old.clone().unwrap_or_default())],
+            shown: vec![showable(&delta.path, delta.old.clone().unwrap_or_default())],
             previous: None,
             returns: 0,
             novelties: 0,
@@ -89,7 +89,7 @@ impl Track {
             if self.shown.len() == SHOWN_VALUES {
                 self.shown.remove(0);
             }
-            self.shown.push(showable(edit.delta.new.unwrap_or_default()));
+            self.shown.push(showable(&self.path, edit.delta.new.unwrap_or_default()));
         }
         let undoes_another = self.previous.as_ref().is_some_and(|previous| {
             previous.replaced == value

@@ -1,10 +1,11 @@
 //! The fields of a loop, and the values of theirs that may be shown.
 
 use permadiff::Path;
+use permadiff::credential::HIDDEN;
 use serde_json::Value;
 
 use super::Cause;
-use crate::shown::{is_credential, showable};
+use crate::shown::showable;
 
 /// A field that takes part in a loop.
 #[derive(Clone, Debug, PartialEq)]
@@ -24,15 +25,11 @@ impl Difference {
 
     /// A field that was stored with each of these values.
     pub(crate) fn among(path: Path, values: impl IntoIterator<Item = Value>) -> Self {
-        if is_credential(&path) {
+        let values: Vec<_> = values.into_iter().map(|value| showable(&path, value)).collect();
+        if values.iter().any(|value| value == HIDDEN) {
             return Self::at(path);
         }
-        Self {
-            path,
-            values: values.into_iter().map(showable).collect(),
-            directed: false,
-            cause: None,
-        }
+        Self { values, ..Self::at(path) }
     }
 
     /// A field where the writer wants one value and the cluster holds another.

@@ -129,8 +129,8 @@ impl Ledger {
 impl Account {
     fn add(&mut self, mismatch: Mismatch, is_new: bool) {
         let mismatch = Mismatch {
-            live: showable(mismatch.live),
-            desired: showable(mismatch.desired),
+            live: showable(&mismatch.path, mismatch.live),
+            desired: showable(&mismatch.path, mismatch.desired),
             ..mismatch
         };
         let room = self.fields.len() < MAX_FIELDS;

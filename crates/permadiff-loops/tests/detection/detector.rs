@@ -258,6 +258,24 @@ fn so_are_credentials_inside_a_larger_value() {
 }
 
 #[test]
+fn a_loop_of_a_hidden_value_is_found_and_shows_none() {
+    let shapes: [fn(&str) -> Value; 4] = [
+        |password| widget(json!({"url": format!("postgres://app:{password}@db")})),
+        |password| widget(json!({"args": ["--password", password]})),
+        |password| widget(json!({"manifest": {"kind": "Secret", "data": {"url": password}}})),
+        |password| widget(json!({"file": format!("port = 1\n# token = {password}\n")})),
+    ];
+    for shape in shapes {
+        let flipping = only(watch(flip(shape("hunter2"), shape("hunter3"))));
+        let random = ["x7Kq2hunter", "p9Zr4hunter", "b3Tm8hunter", "k5Wd1hunter"];
+        let churning = only(watch(random.map(shape)));
+        assert_eq!((flipping.cause(), churning.cause()), (Cause::Unknown, Cause::Churn));
+        let shown = json!([flipping, churning]).to_string();
+        assert!(!shown.contains("hunter"), "{shown}");
+    }
+}
+
+#[test]
 fn releases_are_no_loop_however_quick_and_however_many_are_rolled_back() {
     let release = |tag: i32| workload("Deployment", json!({"image": format!("app:{tag}")}));
     assert_quiet(watch((0..30).map(release)));

@@ -3,9 +3,9 @@
 use serde_json::{Map, Value};
 
 use super::name::{self, Meaning};
-use super::shapes;
+use super::{CHANGED, HIDDEN, shapes};
 use crate::trail::{Frame, Step, Trail};
-use crate::{Path, Segment, secret};
+use crate::{Path, Segment, object, secret};
 
 /// What a value is taken for, from the least hidden to the most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -81,7 +81,9 @@ impl Place {
         let by_name = match key {
             _ if self == Self::SecretData => self,
             secret::PLAIN_DATA => Self::SecretData,
-            secret::DATA if sibling("kind").eq_ignore_ascii_case("Secret") => Self::SecretData,
+            secret::DATA if object::is_secret(sibling("apiVersion"), sibling("kind")) => {
+                Self::SecretData
+            }
             "value" | "Value" | "default" => {
                 let labels = ["name", "Name", "key", "path"].map(|key| name::meaning(sibling(key)));
                 labels.into_iter().map(Self::from).fold(self, Self::max)
@@ -119,7 +121,7 @@ impl Place {
     }
 }
 
-/// Switches, short durations, and texts that only say where the credential is.
+/// Switches, short durations, texts that only say where the credential is, and what is hidden already.
 pub(super) fn is_plainly_no_credential(text: &str) -> bool {
     let inside =
         |open, close| text.strip_prefix(open).and_then(|rest: &str| rest.strip_suffix(close));
@@ -136,6 +138,8 @@ pub(super) fn is_plainly_no_credential(text: &str) -> bool {
             .bytes()
             .all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'/' | b'.' | b'-' | b'_'));
     text.is_empty()
+        || (CHANGED.starts_with(text) && text.starts_with("(hidden"))
+        || text == HIDDEN
         || (text.len() <= 8
             && name::is_among(
                 &text.to_ascii_lowercase(),

@@ -7,8 +7,9 @@ use serde_json::Value;
 
 use super::builtin::unknown_kind;
 use super::shape::{ANY, Shape};
+use crate::credential::HIDDEN;
 use crate::identity::Identity;
-use crate::secret::{DATA, HIDDEN, PLAIN_DATA};
+use crate::secret::{DATA, PLAIN_DATA};
 use crate::{Comparer, Error, Path, Segment, json};
 
 const NOT_TEXT: &str = "is read as a number or boolean, but it must be text; put it in quotes";

@@ -4,12 +4,13 @@
 //! A line's depth and key nearly always tell which part of a StatefulSet it is from.
 
 use permadiff::Path;
+use permadiff::credential::HIDDEN;
 use serde_json::Value;
 
 use crate::logs::ledger::overlap;
 use crate::logs::mismatch::{Mismatch, Reading, is_filled_in};
 use crate::paths;
-use crate::shown::{WITHHELD, names_credential};
+use crate::shown::showable;
 
 const CONTAINERS: &str = "spec.template.spec.containers";
 const MAX_NESTING: usize = 8;
@@ -314,9 +315,11 @@ fn flow(mut lines: &[&Line], nesting_left: usize) -> String {
         lines = after;
         let item = match line.member() {
             Some(("value", value))
-                if name.take().map_or(may_be_password(value), names_credential) =>
+                if name.take().map_or(may_be_password(value), |name| {
+                    showable(&paths::of_fields(&[name]), value.into()) == HIDDEN
+                }) =>
             {
-                format!("value: {WITHHELD}")
+                format!("value: {HIDDEN}")
             }
             _ if !inside.is_empty() => {
                 let closer = if line.text.ends_with('[') { ']' } else { '}' };
