@@ -4,6 +4,8 @@
 //! decisions with a thin server around it. When in doubt, both pass a request on untouched.
 
 mod error;
+mod guard;
 mod server;
 
 pub use error::Error;
+pub use guard::Guard;

@@ -1,0 +1,77 @@
+//! When two stored pod templates mean the same.
+//!
+//! This is stricter than `diff`. There a missed change stays in the manifest for the next run to
+//! find; here it would be taken out of a write that then succeeds.
+
+use std::collections::BTreeSet;
+
+use permadiff::{Comparer, Ignored, Reason, Rule, Rules};
+use serde_json::Value;
+
+/// What `kubectl rollout restart` puts on a pod template.
+const RESTART_STAMP: &str = "kubectl.kubernetes.io/restartedAt";
+
+pub(super) struct Sameness {
+    comparer: Comparer,
+    rules: Rules,
+}
+
+impl Sameness {
+    pub(super) fn new(rules: Rules) -> Self {
+        Self { comparer: Comparer::new().rules(rules.clone()), rules }
+    }
+
+    /// Each difference with its reason, if none of them has meaning.
+    pub(super) fn needless_differences(&self, new: &Value, old: &Value) -> Option<Vec<String>> {
+        let [template, stored] = [new, old].map(|workload| &workload["spec"]["template"]);
+        if (asks_for_restart(template, stored) && !self.has_rule_on(RESTART_STAMP, new))
+            || (start_order(template) != start_order(stored)
+                && !self.has_rule_on("containers", new))
+        {
+            return None;
+        }
+        // Some rules hold one way only: under `at-least`, less memory is no change but more is.
+        let forward = self.compare(new, old)?;
+        self.compare(old, new)?;
+        let describe =
+            |difference: &Ignored| format!("{} ({})", difference.path(), difference.reason());
+        // With no reason to give, the templates differ in something that is never compared.
+        Some(forward.ignored().iter().map(describe).collect::<Vec<_>>())
+            .filter(|all| !all.is_empty())
+    }
+
+    /// The report, if it holds only differences that the guard may undo.
+    fn compare(&self, new: &Value, old: &Value) -> Option<permadiff::Report> {
+        let report = self.comparer.compare_versions(new, old).ok()?;
+        let is_needless = |difference: &Ignored| match difference.reason() {
+            Reason::Default | Reason::Equivalent | Reason::Reordered => true,
+            // A label can turn on a platform's profile, whose rules are not ours.
+            Reason::Rule => self.rules.iter().any(|rule| Some(rule.note()) == difference.rule()),
+            _ => false,
+        };
+        (report.changes().is_empty() && report.ignored().iter().all(is_needless)).then_some(report)
+    }
+
+    /// Whether a rule names this very field, and not just something above it.
+    fn has_rule_on(&self, field: &str, workload: &Value) -> bool {
+        let names_it = |rule: &Rule| {
+            let mut paths = rule.ignore().iter().chain(rule.compare().map(|(path, _)| path));
+            paths.any(|path| path.last_field() == field)
+        };
+        self.rules.iter().any(|rule| names_it(rule) && rule.matches(workload))
+    }
+}
+
+fn asks_for_restart(template: &Value, stored: &Value) -> bool {
+    let [new, old] = [template, stored].map(|side| &side["metadata"]["annotations"][RESTART_STAMP]);
+    !new.is_null() && new != old
+}
+
+/// The containers in the groups that start together. The kubelet starts them in order and waits
+/// for each `postStart` hook, which meshes use to hold back the containers after their proxy.
+fn start_order(template: &Value) -> Vec<BTreeSet<Option<&str>>> {
+    let containers = template["spec"]["containers"].as_array().map_or(&[][..], Vec::as_slice);
+    let has_hook = |container: &Value| container["lifecycle"]["postStart"].is_object();
+    let groups = containers.chunk_by(|first, second| !has_hook(first) && !has_hook(second));
+    groups.map(|group| group.iter().map(|container| container["name"].as_str()).collect()).collect()
+}
