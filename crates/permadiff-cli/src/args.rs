@@ -7,7 +7,7 @@ use std::path::Path;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::diff::kubectl::KubectlDiffArgs;
-use crate::{apply, diff, loops, rules, shell};
+use crate::{apply, diff, guard, hold, loops, rules, shell};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -37,6 +37,8 @@ pub enum Command {
     Apply(apply::ApplyArgs),
     Watch(loops::WatchArgs),
     Explain(loops::ExplainArgs),
+    Hold(hold::HoldArgs),
+    Guard(guard::GuardArgs),
     Rules(rules::RulesArgs),
     Completions(shell::CompletionsArgs),
     Man(shell::ManArgs),

@@ -80,7 +80,11 @@ pub fn run(args: GuardArgs) -> Result<ExitCode> {
         if let Some((chain, key)) = args.tls_cert.zip(args.tls_key) {
             guard = guard.certificate_files(&chain, &key)?;
         } else if client.is_some() {
-            guard = guard.shared_certificates(args.secret, args.webhook_configuration, args.rotate_every);
+            guard = guard.shared_certificates(
+                args.secret,
+                args.webhook_configuration,
+                args.rotate_every,
+            );
         }
         if let Some(client) = client {
             guard = guard.cluster(client);

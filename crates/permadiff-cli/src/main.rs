@@ -5,6 +5,8 @@ mod args;
 mod cluster;
 mod compare;
 mod diff;
+mod guard;
+mod hold;
 mod input;
 mod loops;
 mod print;
@@ -39,6 +41,8 @@ fn run(command: Command) -> Result<ExitCode> {
         Command::Apply(args) => apply::run(&args),
         Command::Watch(args) => loops::watch(args),
         Command::Explain(args) => loops::explain(args),
+        Command::Hold(args) => hold::run(&args),
+        Command::Guard(args) => guard::run(args),
         Command::Rules(args) => rules::run(args),
         Command::Completions(args) => shell::completions(&args),
         Command::Man(args) => shell::man(&args),

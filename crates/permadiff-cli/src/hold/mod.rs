@@ -54,7 +54,8 @@ struct Workload {
 
 impl Workload {
     fn parse(text: &str) -> Result<Self, &'static str> {
-        let (word, name) = text.split_once('/').ok_or("give KIND/NAME, such as statefulset/orders")?;
+        let (word, name) =
+            text.split_once('/').ok_or("give KIND/NAME, such as statefulset/orders")?;
         let word = word.strip_suffix(".v1.apps").or(word.strip_suffix(".apps")).unwrap_or(word);
         let [kind, resource, _] = (KINDS.into_iter())
             .find(|names| names.iter().any(|known| known.eq_ignore_ascii_case(word)))
@@ -109,7 +110,7 @@ pub fn run(args: &HoldArgs) -> Result<ExitCode> {
 
 /// As kubectl chooses it.
 fn namespace(cluster: &ClusterArgs) -> Result<String> {
-    if let Some(namespace) = &cluster.namespace {
+    if let Some(namespace) = cluster.namespace.as_ref().filter(|name| !name.is_empty()) {
         return Ok(namespace.clone());
     }
     match cluster.config() {

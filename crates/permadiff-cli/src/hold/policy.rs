@@ -13,7 +13,8 @@ impl Policy<'_> {
     /// The same for the same workload and account, so that a second run replaces or undoes the first.
     fn name(&self) -> String {
         let Workload { kind, name, .. } = &self.args.workload;
-        let hash = xxh3_64(format!("{kind}/{}/{name}/{}", self.namespace, self.args.user).as_bytes());
+        let hash =
+            xxh3_64(format!("{kind}/{}/{name}/{}", self.namespace, self.args.user).as_bytes());
         let name = name[..name.len().min(36)].replace('.', "-");
         format!("permadiff-hold-{name}-{:08x}", hash >> 32)
     }
@@ -23,13 +24,18 @@ impl Policy<'_> {
     }
 
     fn undo(&self) -> String {
-        format!("kubectl delete validatingadmissionpolicybinding,validatingadmissionpolicy {}", self.name())
+        format!(
+            "kubectl delete validatingadmissionpolicybinding,validatingadmissionpolicy {}",
+            self.name()
+        )
     }
 
     pub(super) fn notice(&self) -> String {
         let (user, subject) = (cel_string(&self.args.user), self.subject());
         let effect = match self.args.report {
-            true => format!("warns when {user} changes the pod template of {subject}.\nIt holds nothing."),
+            true => format!(
+                "warns when {user} changes the pod template of {subject}.\nIt holds nothing."
+            ),
             false => format!(
                 "stops {user} from changing the pod template of {subject}.\n\
                  Real upgrades by that account are held too, until you undo it.\n\
@@ -41,7 +47,8 @@ impl Policy<'_> {
 
     pub(super) fn manifests(&self) -> String {
         let Workload { kind, resource, name: workload } = &self.args.workload;
-        let (name, namespace, subject, undo) = (self.name(), self.namespace, self.subject(), self.undo());
+        let (name, namespace, subject, undo) =
+            (self.name(), self.namespace, self.subject(), self.undo());
         let is_the_user = format!("request.userInfo.username == {}", cel_string(&self.args.user));
         let is_the_user = is_the_user.replace('\'', "''");
         let scales = match *kind {
