@@ -1,12 +1,16 @@
 //! Lets a real API server judge permadiff, through permadiff's public API alone.
 //!
 //! A [`Trial`] is a series of versions of one object. The server says what each version means, by
-//! a dry-run create; permadiff then syncs through the series, and every verdict and write is held
-//! against the server's answers. Trials come from the [`Specimen`]s, and from a seeded generator
-//! that edits them along the server's OpenAPI. `docs/proof.md` has the method and the results.
+//! a dry-run create; permadiff then syncs through the series, and every verdict and write is
+//! checked against the server's answers. Trials come from the [`Specimen`]s, and from a seeded
+//! generator that edits them along the server's OpenAPI.
+//!
+//! A [`History`] adds other writers, webhooks and CRD changes, on a smaller set of fields.
+//! `docs/proof.md` has the methods and the results.
 
 mod equality;
 mod generate;
+mod history;
 mod json;
 mod openapi;
 mod run;
@@ -18,6 +22,7 @@ mod table;
 mod trial;
 mod trials;
 
+pub use history::{Cluster, History, Tally, run_histories};
 pub use openapi::{OpenApi, Place, Trail};
 pub use run::{Summary, run};
 pub use server::{Answer, Features, Server};

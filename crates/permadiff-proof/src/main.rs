@@ -1,54 +1,120 @@
-//! The long run of generated edits, and the replay of a fault that it printed.
+//! The long runs of generated edits and histories, and the replay of the faults that they print.
 
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use clap::Parser;
+use clap::{Args, Parser};
 use futures::future::try_join_all;
-use permadiff_proof::{Features, Server, Summary, Trial, run};
+use permadiff_proof::{Cluster, Features, History, Server, Summary, Trial, run, run_histories};
 
-/// Starts an API server, and lets it judge permadiff on generated edits.
+/// Starts an API server, and lets it judge permadiff.
 #[derive(Parser)]
-struct Args {
-    /// Stop after this many accepted edits
-    #[arg(long, default_value_t = 20_000)]
-    edits: usize,
-    /// The same seed gives the same edits
+enum Command {
+    /// Sync objects through edits that are generated from the server's schema
+    Edits {
+        /// Stop after this many accepted edits
+        count: usize,
+        #[command(flatten)]
+        sample: Sample,
+        /// Share the edits among this many API servers, each with the next seed
+        #[arg(long, default_value = "1")]
+        jobs: NonZeroUsize,
+        /// List the fields that no accepted edit changed
+        #[arg(long)]
+        unreached: bool,
+    },
+    /// Sync objects while other writers, webhooks and CRDs change them
+    Histories {
+        /// Stop after this many histories
+        count: usize,
+        #[command(flatten)]
+        sample: Sample,
+    },
+    /// Run the trials and histories in a file: one a line, as a fault prints them
+    Replay { file: PathBuf },
+}
+
+#[derive(Args)]
+struct Sample {
+    /// The same seed gives the same run
     #[arg(long, default_value_t = 1)]
     seed: u64,
-    /// Share the edits among this many API servers, each with the next seed
-    #[arg(long, default_value = "1")]
-    jobs: NonZeroUsize,
-    /// Edit only this kind (may be repeated)
+    /// Use only this kind (may be repeated)
     #[arg(long)]
     kind: Vec<String>,
-    /// List the fields that no accepted edit changed
-    #[arg(long)]
-    unreached: bool,
-    /// Run the trials in this file instead: one a line, as a fault prints them
-    #[arg(long, value_name = "FILE")]
-    replay: Option<PathBuf>,
 }
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<ExitCode> {
-    let args = Args::parse();
-    let faults = match &args.replay {
-        Some(file) => replay(file).await?,
-        None => generate(&args).await?,
+    let faults = match Command::parse() {
+        Command::Edits { count, sample, jobs, unreached } => {
+            edits(count, &sample, jobs, unreached).await?
+        }
+        Command::Histories { count, sample } => histories(count, &sample).await?,
+        Command::Replay { file } => replay(&file).await?,
     };
     Ok(if faults == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
+async fn edits(
+    count: usize,
+    sample: &Sample,
+    jobs: NonZeroUsize,
+    unreached: bool,
+) -> Result<usize> {
+    let mut servers = Vec::new();
+    for _ in 0..jobs.get() {
+        servers.push(Server::start(Features::Default).await?);
+    }
+    let share = count.div_ceil(servers.len());
+    let runs = servers.iter().zip(sample.seed..).map(|(server, seed)| {
+        let mut report = reporter(seed);
+        run(server, seed, share, &sample.kind, move |so_far| {
+            report(so_far.accepted(), &so_far.faults);
+        })
+    });
+    let mut total = Summary::default();
+    try_join_all(runs).await?.into_iter().for_each(|summary| total.add(summary));
+    if unreached {
+        println!("{}\n", total.unreached().join("\n"));
+    }
+    println!("Kubernetes 1.{}, seed {}, {jobs} jobs\n{total}", servers[0].minor(), sample.seed);
+    Ok(total.faults.len())
+}
+
+async fn histories(count: usize, sample: &Sample) -> Result<usize> {
+    let cluster = Cluster::start().await?;
+    let mut report = reporter(sample.seed);
+    let total = run_histories(&cluster, sample.seed, count, &sample.kind, |so_far| {
+        report(so_far.histories, &so_far.faults);
+    });
+    let total = total.await?;
+    println!("seed {}\n{total}", sample.seed);
+    Ok(total.faults.len())
+}
+
 async fn replay(file: &Path) -> Result<usize> {
     let recorded = std::fs::read_to_string(file).with_context(|| file.display().to_string())?;
-    let server = Server::start(Features::Default).await?;
-    let mut faults = 0;
+    let (mut server, mut cluster, mut faults) = (None, None, 0);
     for line in recorded.lines().filter(|line| line.starts_with('{')) {
-        if let Err(fault) = serde_json::from_str::<Trial>(line)?.run(&server).await {
-            println!("{fault}\n{line}\n");
+        let error = if let Ok(trial) = serde_json::from_str::<Trial>(line) {
+            let server = match &mut server {
+                Some(server) => server,
+                none => none.insert(Server::start(Features::Default).await?),
+            };
+            trial.run(server).await.err()
+        } else {
+            let history: History = serde_json::from_str(line).with_context(|| line.to_owned())?;
+            let cluster = match &mut cluster {
+                Some(cluster) => cluster,
+                none => none.insert(Cluster::start().await?),
+            };
+            history.run(cluster).await.err()
+        };
+        if let Some(error) = error {
+            println!("{error:#}\n{line}\n");
             faults += 1;
         }
     }
@@ -56,37 +122,15 @@ async fn replay(file: &Path) -> Result<usize> {
     Ok(faults)
 }
 
-async fn generate(args: &Args) -> Result<usize> {
-    let mut servers = Vec::new();
-    for _ in 0..args.jobs.get() {
-        servers.push(Server::start(Features::Default).await?);
-    }
-    let share = args.edits.div_ceil(servers.len());
-    let runs = (servers.iter().zip(args.seed..))
-        .map(|(server, seed)| run(server, seed, share, &args.kind, reporter(seed)));
-    let mut total = Summary::default();
-    try_join_all(runs).await?.into_iter().for_each(|summary| total.add(summary));
-    if args.unreached {
-        println!("{}\n", total.unreached().join("\n"));
-    }
-    println!(
-        "Kubernetes 1.{}, seed {}, {} jobs\n{total}",
-        servers[0].minor(),
-        args.seed,
-        args.jobs
-    );
-    Ok(total.faults.len())
-}
-
-/// Prints each fault as it is found, and a sign of life now and then.
-fn reporter(seed: u64) -> impl FnMut(&Summary) {
+/// Prints each fault as it is found, and the count so far now and then.
+fn reporter(seed: u64) -> impl FnMut(usize, &[String]) {
     const STRIDE: usize = 500;
-    let (mut faults, mut strides) = (0, 0);
-    move |summary| {
-        summary.faults[faults..].iter().for_each(|fault| println!("{fault}\n"));
-        if summary.accepted() / STRIDE > strides {
-            eprintln!("seed {seed}: {} edits accepted", summary.accepted());
+    let (mut printed, mut strides) = (0, 0);
+    move |passed, faults| {
+        faults[printed..].iter().for_each(|fault| println!("{fault}\n"));
+        if passed / STRIDE > strides {
+            eprintln!("seed {seed}: {passed} passed");
         }
-        (faults, strides) = (summary.faults.len(), summary.accepted() / STRIDE);
+        (printed, strides) = (faults.len(), passed / STRIDE);
     }
 }

@@ -64,6 +64,10 @@ impl OpenApi {
         Self { types: types.collect(), kinds: kinds.collect() }
     }
 
+    pub(crate) fn add_kind(&mut self, api_version: &str, kind: &str, url: String) {
+        self.kinds.insert((api_version.to_owned(), kind.to_owned()), (Value::Null, url));
+    }
+
     fn kind(&self, object: &Value) -> Option<&(Value, String)> {
         self.kinds.get(&(text(&object["apiVersion"]).to_owned(), text(&object["kind"]).to_owned()))
     }

@@ -106,6 +106,12 @@ impl Server {
         &self.openapi
     }
 
+    /// Lets the other methods find the objects of a CRD that is created later.
+    pub(crate) fn add_custom_kind(&mut self, api_version: &str, kind: &str, plural: &str) {
+        let url = format!("/apis/{api_version}/namespaces/{NAMESPACE}/{plural}");
+        self.openapi.add_kind(api_version, kind, url);
+    }
+
     /// The 34 of Kubernetes 1.34.
     pub fn minor(&self) -> u32 {
         self.minor
@@ -178,6 +184,13 @@ impl Server {
     ) -> Result<Answer> {
         let request = Request::patch(format!("{url}?fieldManager={manager}"));
         self.send(request.header("content-type", format!("application/{media}")), body).await
+    }
+
+    /// Applies an object server-side, and takes over the fields that conflict.
+    pub(crate) async fn apply(&self, manager: &str, object: &Value) -> Result<Answer> {
+        let request =
+            Request::patch(format!("{}?fieldManager={manager}&force=true", self.url(object)));
+        self.send(request.header("content-type", "application/apply-patch+yaml"), object).await
     }
 
     /// Deletes an object, doing the work of the controllers that its finalizers wait for.

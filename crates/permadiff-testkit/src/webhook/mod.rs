@@ -79,6 +79,11 @@ impl Webhook {
         Self { group: group.to_owned(), resources: vec![plural.to_owned()], ..self }
     }
 
+    /// Starts serving, and returns the `clientConfig` with which the caller can register it.
+    pub fn serve(self) -> Value {
+        server::serve(self.behaviour)
+    }
+
     fn with(behaviour: Behaviour) -> Self {
         let resources = vec!["statefulsets".to_owned(), "deployments".to_owned()];
         Self { behaviour, group: "apps".to_owned(), resources, operations: &["CREATE", "UPDATE"] }
