@@ -48,7 +48,7 @@ impl fmt::Display for Entry {
     }
 }
 
-/// The table, with every `{a,b}` spelt out.
+/// The table, with every `{a,b}` spelt out, and without the lines that are marked `unconfirmed`.
 pub struct Table {
     entries: BTreeSet<Entry>,
 }
@@ -61,7 +61,9 @@ impl Table {
         for line in KNOWLEDGE.lines().filter(|line| !line.starts_with('#')) {
             if line.starts_with('[') {
                 headings = line.trim_matches(['[', ']']);
-            } else if let Some((path, facts)) = line.split_once(' ') {
+            } else if let Some((path, facts)) = line.split_once(' ')
+                && !facts.ends_with(" unconfirmed")
+            {
                 for fact in facts.split_whitespace().filter_map(|fact| fact.split('=').next()) {
                     for heading in headings.split(' ') {
                         entries.extend(expand(path).into_iter().map(|path| Entry {

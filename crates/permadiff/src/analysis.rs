@@ -77,17 +77,20 @@ pub(crate) fn run(
     let fold = |side| if is_secret { secret::fold(side) } else { Cow::Borrowed(side) };
     let (desired, live) = (&*fold(desired), &*fold(live));
     let is_planning = job.planning != Planning::Nothing;
+    let sides = crate::schema::Converted::new(desired, live, job.previous, is_planning)?;
+    let (desired, live, evidence_holder) = (&*sides.desired, &*sides.live, &*sides.evidence());
+    let compared = Identity::of(desired, live)?;
 
     let own_rules = Rules::of_annotation(desired)?;
     let rules = comparer.rules_for(live).chain([&own_rules]);
     let rules = Cursor::new(rules, identity, &[desired, live]);
-    let reader = Reader { slot: comparer.slot(identity), rules, is_secret };
+    let reader = Reader { slot: comparer.slot(compared), rules, is_secret };
 
     let mut notes = Vec::new();
-    let mut owner = Owner::new(comparer.manager(is_planning), desired, live);
+    let mut owner = Owner::new(comparer.manager(is_planning), desired, evidence_holder);
     let old_record = match job.basis {
         Basis::Evidence => {
-            job.record.cloned().or_else(|| read_record(live, owner.name?, &mut notes))
+            job.record.cloned().or_else(|| read_record(evidence_holder, owner.name?, &mut notes))
         }
         Basis::Answer => {
             Some(Record { claims: reader.claims(desired).into(), ..Record::default() })
@@ -96,8 +99,8 @@ pub(crate) fn run(
     };
     let predecessors = predecessors(&owner, old_record.as_ref(), desired, job);
     owner.predecessors = predecessors.iter().map(String::as_str).collect();
-    let sources = Sources { record: old_record.as_ref(), previous: job.previous };
-    let evidence = Evidence::new(live, &owner, sources, &reader);
+    let sources = Sources { record: old_record.as_ref(), previous: sides.previous.as_deref() };
+    let evidence = Evidence::new(evidence_holder, &owner, sources, &reader);
     let admitted = all_admitted(job.admitted, old_record.as_ref());
 
     let mut found = Findings::new(is_planning);
@@ -135,7 +138,7 @@ pub(crate) fn run(
         report.owner = owner.name.map(str::to_owned);
         report.removals_checked = evidence.exists();
         notes.extend((!report.removals_checked).then(|| why_unchecked(&owner, desired)));
-        notes.extend(cautions(identity, live).chain(masks).chain(found.misfits));
+        notes.extend(cautions(compared, live).chain(masks).chain(found.misfits));
     }
     report.notes = notes;
 

@@ -10,7 +10,7 @@ use crate::analysis::{self, Basis, Job, Planning};
 use crate::error::unknown;
 use crate::identity::Identity;
 use crate::meaning::Slot;
-use crate::schema::{self, Crd, Marked, PROFILES};
+use crate::schema::{self, Crd, Markers, PROFILES};
 use crate::{Error, ErrorKind, Plan, Report, Rules};
 
 const DEFAULT_MANAGER: &str = "permadiff";
@@ -201,10 +201,10 @@ impl Comparer {
     pub(crate) fn rules_for<'c>(&'c self, live: &'c Value) -> impl Iterator<Item = &'c Rules> {
         static PARSED: OnceLock<Vec<OnceLock<Rules>>> = OnceLock::new();
         let parsed = PARSED.get_or_init(|| PROFILES.iter().map(|_| OnceLock::new()).collect());
-        let live = Marked::new(live);
+        let live = Markers::new(live);
         (PROFILES.iter().zip(parsed))
             .filter(move |(profile, _)| {
-                self.profiles.contains(&profile.name) || (profile.marks)(&live)
+                self.profiles.contains(&profile.name) || (profile.is_detected)(&live)
             })
             .map(|(profile, rules)| {
                 rules.get_or_init(|| {

@@ -37,15 +37,15 @@ pub struct Origin {
     pub line: usize,
 }
 
-/// A fault in an object's identity: a JSON pointer and the cause.
-pub(super) type Fault = (&'static str, String);
+/// What is wrong with an object's identity: a JSON pointer and the cause.
+pub(super) type IdError = (&'static str, String);
 
 impl Object {
-    pub(super) fn new(value: &Value, origin: Origin) -> Result<Self, Fault> {
+    pub(super) fn new(value: &Value, origin: Origin) -> Result<Self, IdError> {
         Ok(Self { id: Id::of(value)?, origin, json: value.to_string().into(), parsed: None })
     }
 
-    /// Spares the first call of [`Self::value`] a second parse.
+    /// Keeps the value, so that the first call of [`Self::value`] need not parse it again.
     pub(super) fn keep_parsed(&mut self, value: Value) {
         self.parsed = Some(Arc::new(Mutex::new(Some(value))));
     }
@@ -77,7 +77,7 @@ impl Object {
 }
 
 impl Id {
-    fn of(object: &Value) -> Result<Self, Fault> {
+    fn of(object: &Value) -> Result<Self, IdError> {
         if !object.is_object() {
             return Err((
                 "",
@@ -124,7 +124,7 @@ impl Id {
     }
 
     pub fn is_secret(&self) -> bool {
-        self.kind == "Secret" && self.group().is_empty()
+        permadiff::object::is_secret(&self.api_version, &self.kind)
     }
 
     pub fn is_namespace(&self) -> bool {
@@ -137,7 +137,7 @@ impl Id {
 
     /// The API group; empty for the core group.
     pub fn group(&self) -> &str {
-        self.api_version.split_once('/').map_or("", |(group, _)| group)
+        permadiff::object::group(&self.api_version)
     }
 }
 
@@ -146,7 +146,7 @@ fn is_made_of(text: &str, punctuation: &str) -> bool {
         .all(|character| character.is_ascii_alphanumeric() || punctuation.contains(character))
 }
 
-fn required(object: &Value, pointer: &'static str, subject: &str) -> Result<String, Fault> {
+fn required(object: &Value, pointer: &'static str, subject: &str) -> Result<String, IdError> {
     text(object, pointer)?.ok_or_else(|| {
         let hint = misspelling(object, pointer)
             .map(|(typed, key)| format!("; is {typed:?} meant to be {key:?}?"));
@@ -154,7 +154,7 @@ fn required(object: &Value, pointer: &'static str, subject: &str) -> Result<Stri
     })
 }
 
-fn text(object: &Value, pointer: &'static str) -> Result<Option<String>, Fault> {
+fn text(object: &Value, pointer: &'static str) -> Result<Option<String>, IdError> {
     match object.pointer(pointer) {
         None | Some(Value::Null) => Ok(None),
         Some(Value::String(text)) => Ok(Some(text.clone()).filter(|text| !text.is_empty())),
@@ -166,7 +166,7 @@ fn text(object: &Value, pointer: &'static str) -> Result<Option<String>, Fault> 
     }
 }
 
-/// A key that stands where the pointer breaks off and looks like the missing one, and that one.
+/// Where the pointer leads to a missing key: a key that looks like a typo for it, and the missing key.
 fn misspelling<'a>(mut value: &'a Value, pointer: &'static str) -> Option<(&'a str, &'static str)> {
     for key in pointer.split('/').skip(1) {
         let Some(child) = value.get(key) else {

@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, reason = "a failed step should fail the test")]
 
 mod apply;
+mod autoscaler;
 mod cases;
 mod cluster_diff;
 mod connection;

@@ -30,6 +30,7 @@ pub(crate) struct Findings<'a> {
     pub misfits: Vec<String>,
     /// How many values stay as live has them, though desired does not say so.
     kept: usize,
+    attempt_cache: crate::schema::AttemptCache,
 }
 
 /// How to write one change.
@@ -279,6 +280,7 @@ impl<'a> Walker<'a> {
                     below: &names[depth + 1..],
                     desired: here.slot.significant(here.desired),
                     live: here.slot.significant(here.live),
+                    cache: &self.found.attempt_cache,
                 })
             })
         })

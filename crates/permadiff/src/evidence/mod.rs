@@ -1,6 +1,7 @@
 //! Who set what: the evidence that tells the owner's removal from someone else's addition.
 
 mod autopilot;
+mod autopilot_tolerations;
 pub(crate) mod claims;
 pub(crate) mod managers;
 mod owner;
@@ -152,7 +153,7 @@ impl<'a> Evidence<'a> {
         autopilot::explains(
             || self.autopilot.get_or_init(|| autopilot::read(self.live)).as_ref(),
             trail,
-        )
+        ) || autopilot_tolerations::was_added(trail)
     }
 }
 

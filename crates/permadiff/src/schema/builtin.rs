@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::field::Field;
 use super::shape::{List, Object, ObjectRef, Order, Shape};
 use super::table::{self, Line};
+use crate::object::group;
 
 const TYPES: &str = include_str!("../../data/types.txt");
 
@@ -25,7 +26,8 @@ static INDEX: LazyLock<Vec<Type>> = LazyLock::new(|| {
         .map(|(heading, body)| {
             let (name, kind) = heading.split_once(' ').unwrap_or((heading, ""));
             let (api_version, scope) = kind.split_once(' ').unwrap_or_default();
-            let shape = Shape::Object(ObjectRef::lazy(Recipe { name, body, lines: Vec::new() }));
+            let shape =
+                Shape::Object(ObjectRef::lazy(TypeSource { name, body, lines: Vec::new() }));
             Type { name, api_version, namespaced: scope == "namespaced", shape }
         })
         .collect()
@@ -40,11 +42,8 @@ static KINDS: LazyLock<Vec<(&str, &Type)>> = LazyLock::new(|| {
     kinds
 });
 
-/// A version that the table lacks (`policy/v1beta1`) is read as its nearest kin in the group.
+/// A version that the table lacks (`policy/v1beta1`) is read as the nearest version in its group.
 fn find_kind(api_version: &str, kind: &str) -> Option<&'static Type> {
-    fn group(api_version: &str) -> &str {
-        api_version.rsplit_once('/').map_or("", |(group, _)| group)
-    }
     let first = KINDS.partition_point(|(name, _)| *name < kind);
     let versions = || {
         let same_name = KINDS[first..].iter().take_while(|(name, _)| *name == kind);
@@ -67,7 +66,7 @@ pub(crate) fn is_namespaced(api_version: &str, kind: &str) -> Option<bool> {
 }
 
 /// Whether this object is of a built-in kind. Typed clients may leave an object's kind out.
-pub(super) fn describes(object: &Value) -> bool {
+pub(super) fn is_builtin(object: &Value) -> bool {
     match (object["apiVersion"].as_str(), object["kind"].as_str()) {
         (Some(api_version), Some(kind)) if !kind.is_empty() => {
             find_kind(api_version, kind).is_some()
@@ -97,24 +96,24 @@ pub(super) fn metadata() -> Field {
     Field::new("metadata", named("meta/v1/ObjectMeta").cloned().unwrap_or(Shape::Any), false)
 }
 
-/// All that is needed to build one type as it stands at one place.
+/// The text from which one type is built, as it stands at one place.
 #[derive(Clone)]
-pub(super) struct Recipe {
+pub(super) struct TypeSource {
     name: &'static str,
     body: &'static str,
     /// Facts that enclosing types state about this place.
     lines: Vec<Line>,
 }
 
-impl Recipe {
+impl TypeSource {
     pub(super) fn type_name(&self) -> &'static str {
         self.name
     }
 
     pub(super) fn with(&self, line: Line) -> Self {
-        let mut recipe = self.clone();
-        recipe.lines.push(line);
-        recipe
+        let mut source = self.clone();
+        source.lines.push(line);
+        source
     }
 
     pub(super) fn build(&self) -> Object {
@@ -141,6 +140,7 @@ fn parse_field(line: &'static str) -> Option<Field> {
     for word in words {
         match word {
             "required" => field.required = true,
+            "unconfirmed" => {}
             "atomic" => field.atomic = true,
             _ => field.shape.list_mut()?.keys = table::names(word.strip_prefix("keys=")?),
         }

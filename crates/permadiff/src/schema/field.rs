@@ -1,6 +1,8 @@
 //! A struct's field, and the questions that the walker asks about it.
 
 use std::borrow::Cow;
+use std::cell::OnceCell;
+use std::collections::HashSet;
 
 use serde_json::Value;
 
@@ -23,9 +25,19 @@ pub(crate) struct Attempt<'a> {
     pub below: &'a [&'a str],
     pub desired: Option<&'a Value>,
     pub live: Option<&'a Value>,
+    pub cache: &'a AttemptCache,
 }
 
-/// Who, in the control plane, put a value there.
+/// What holds for all the attempts of one comparison, so that a long list is read only once.
+#[derive(Default)]
+pub(crate) struct AttemptCache {
+    pub(super) desired_tolerations: OnceCell<HashSet<[String; 4]>>,
+    pub(super) loses_toleration: OnceCell<bool>,
+    /// The images of the containers, and of the init containers, that set no pull policy.
+    pub(super) images_without_policy: [OnceCell<HashSet<String>>; 2],
+}
+
+/// Which part of the control plane supplies a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Supplied {
     Assigned,
@@ -183,7 +195,8 @@ impl Field {
         self.default_condition.is_some() || matches!(self.default, Some(DefaultValue::Derived(_)))
     }
 
-    /// Whether this value may be a default that outlived its condition, and that no write can clear.
+    /// Whether this value is a conditional default of an immutable field. Such a default stays
+    /// when its condition ends, and no update can clear it.
     pub(crate) fn is_immutable_default(&self, value: &Value) -> bool {
         self.immutability.is_some()
             && self.default_condition.is_some()
@@ -199,7 +212,7 @@ impl Field {
         self.default_merges
     }
 
-    /// Whether a value that only live has is the control plane's, whoever managedFields credit.
+    /// Whether the control plane supplied a value that only live has, whichever manager owns it.
     ///
     /// Asked of a scalar or struct, of each list item, and of each map entry with its key.
     pub(crate) fn supplied(
@@ -228,7 +241,7 @@ impl Field {
 
     /// Whether the server refuses or ignores an update that makes this change.
     pub(crate) fn refuses(&self, attempt: &Attempt) -> bool {
-        let Attempt { desired_root, live_root, below, desired, live } = *attempt;
+        let Attempt { desired_root, live_root, below, desired, live, .. } = *attempt;
         match &self.immutability {
             None => false,
             Some(Immutability::WhilePresent(Some(pointer))) => [desired_root, live_root]
@@ -238,7 +251,7 @@ impl Field {
                 !below.is_empty() || (desired.is_some() && live.is_some())
             }
             // A built-in kind embedded in a custom resource is only data.
-            Some(_) if !super::builtin::describes(live_root) => false,
+            Some(_) if !super::builtin::is_builtin(live_root) => false,
             Some(Immutability::Always) => true,
             Some(Immutability::When(refuses)) => refuses(attempt),
         }

@@ -1,10 +1,11 @@
 //! What is known about Kubernetes types. The walker asks this module and knows no kind itself.
 //!
-//! Built-in types come from two files under `data/`: `types.txt`, generated from a server's
-//! OpenAPI, and `knowledge.txt`, which adds what OpenAPI lacks. Custom resources get the same
+//! Built-in types come from two files under `data/`: `types.txt`, generated from Kubernetes'
+//! API definitions, and `knowledge.txt`, which adds what OpenAPI lacks. Custom resources get the same
 //! [`Shape`]s from their CRD, or from the look of their values.
 
 mod builtin;
+mod conversion;
 mod crd;
 mod field;
 mod functions;
@@ -17,9 +18,10 @@ mod tests;
 mod writable;
 
 pub(crate) use builtin::{builtin, is_namespaced, named, type_names, unknown_kind};
+pub(crate) use conversion::Converted;
 pub(crate) use crd::Crd;
-pub(crate) use field::{Attempt, Field, Scope, Supplied};
-pub(crate) use profiles::{Marked, PROFILES};
+pub(crate) use field::{Attempt, AttemptCache, Field, Scope, Supplied};
+pub(crate) use profiles::{Markers, PROFILES};
 pub(crate) use recognise::recognise;
 pub(crate) use shape::{ANY, List, Object, Order, Shape};
 pub use writable::ValueError;

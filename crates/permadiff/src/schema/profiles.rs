@@ -1,4 +1,4 @@
-//! The built-in rule files for hosting platforms, and the marks that turn them on.
+//! The built-in rule files for hosting platforms, and the markers that turn them on.
 
 use serde_json::Value;
 
@@ -6,32 +6,35 @@ pub(crate) struct Profile {
     pub name: &'static str,
     pub rules: &'static str,
     /// Whether a live object shows that it is on this platform.
-    pub marks: fn(&Marked<'_>) -> bool,
+    pub is_detected: fn(&Markers<'_>) -> bool,
 }
 
 pub(crate) const PROFILES: &[Profile] = &[
     Profile {
         name: "gke-autopilot",
         rules: include_str!("../../profiles/gke-autopilot.yaml"),
-        marks: |live| live.has_annotation("autopilot.gke.io/"),
+        is_detected: |live| live.has_annotation("autopilot.gke.io/"),
     },
     Profile {
         name: "aks",
         rules: include_str!("../../profiles/aks.yaml"),
-        marks: |live| live.has_manager("admissionsenforcer") || live.excludes_aks_namespaces(),
+        is_detected: |live| {
+            live.has_manager("admissionsenforcer") || live.excludes_aks_namespaces()
+        },
     },
     Profile {
         name: "openshift",
         rules: include_str!("../../profiles/openshift.yaml"),
-        marks: |live| {
-            live.object["kind"] == "ServiceAccount"
-                && (live.has_annotation("openshift.io/") || live.has_manager("openshift"))
+        is_detected: |live| {
+            live.object["apiVersion"] == "route.openshift.io/v1"
+                || (live.object["kind"] == "ServiceAccount"
+                    && (live.has_annotation("openshift.io/") || live.has_manager("openshift")))
         },
     },
     Profile {
         name: "rancher",
         rules: include_str!("../../profiles/rancher.yaml"),
-        marks: |live| live.has_annotation("field.cattle.io/"),
+        is_detected: |live| live.has_annotation("field.cattle.io/"),
     },
 ];
 
@@ -39,14 +42,14 @@ fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
 }
 
-/// A live object, with the parts that bear marks looked up once.
-pub(crate) struct Marked<'a> {
+/// A live object, with the parts that can show its platform looked up once.
+pub(crate) struct Markers<'a> {
     object: &'a Value,
     annotations: &'a Value,
     managed_fields: &'a Value,
 }
 
-impl<'a> Marked<'a> {
+impl<'a> Markers<'a> {
     pub fn new(object: &'a Value) -> Self {
         let metadata = &object["metadata"];
         Self {
@@ -67,7 +70,7 @@ impl<'a> Marked<'a> {
         managers.any(|manager| manager.starts_with(prefix))
     }
 
-    /// The enforcer's mark on an object saved without its managedFields.
+    /// What shows AKS's admissions enforcer on an object that was saved without its managedFields.
     fn excludes_aks_namespaces(&self) -> bool {
         self.managed_fields.is_null()
             && items(&self.object["webhooks"])

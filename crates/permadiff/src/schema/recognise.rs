@@ -38,7 +38,7 @@ const STRUCTS: &[(&str, &str)] = &[
     ("container", "core/v1/Container"),
 ];
 
-/// How deep a value is checked. Look-alikes give themselves away near the top.
+/// How deep a value is checked. A type that only has a similar name differs near the top.
 pub(super) const DEPTH: usize = 4;
 
 /// The built-in shape that this value of an untyped field has, if any.
@@ -48,7 +48,7 @@ pub(crate) fn recognise(field_name: &str, value: &Value) -> Option<&'static Shap
             let candidates = LISTS.iter().filter(|(ending, ..)| ends_with(field_name, ending));
             let mut shapes = candidates.filter_map(|(_, owner, field)| named(owner)?.child(field));
             let shape = shapes.find(|shape| fits(shape, value, DEPTH))?;
-            Some(keep_order_of_init_steps(field_name, shape))
+            Some(keep_order_of_init_containers(field_name, shape))
         }
         Value::Object(fields) if !fields.is_empty() => {
             by_content(field_name, value).or_else(|| {
@@ -68,7 +68,7 @@ fn ends_with(name: &str, ending: &str) -> bool {
 }
 
 /// A list such as `init_containers` runs in order, however its name is spelt.
-fn keep_order_of_init_steps(field_name: &str, shape: &'static Shape) -> &'static Shape {
+fn keep_order_of_init_containers(field_name: &str, shape: &'static Shape) -> &'static Shape {
     static ORDERED: LazyLock<Option<&Shape>> =
         LazyLock::new(|| named("core/v1/PodSpec")?.child("initContainers"));
     let is_init = ends_with(field_name, "containers") && field_name.to_lowercase().contains("init");
@@ -93,7 +93,8 @@ fn is_pod_spec(value: &Value) -> bool {
     value["containers"][0].is_object()
 }
 
-/// `limits` or `requests` of quantities, where the name or a resource rules out a rate limit.
+/// Whether this has `limits` or `requests` of quantities. A rate limit looks the same, so the
+/// field's name or a resource's name must confirm it.
 fn is_resources(field_name: &str, value: &Value) -> bool {
     let lists =
         || ["limits", "requests"].into_iter().map(|name| &value[name]).filter(|v| !v.is_null());
@@ -120,12 +121,12 @@ fn fits(shape: &Shape, value: &Value, depth: usize) -> bool {
         }
         (Shape::Object(object), Value::Object(map)) => {
             let object = object.get();
-            // Newer releases and operators add fields, so a few strangers are let in.
-            let strangers = map.keys().filter(|name| object.field(name).is_none()).count();
+            // Newer releases and operators add fields, so a few unknown ones are allowed.
+            let unknown = map.keys().filter(|name| object.field(name).is_none()).count();
             let has_identity = |name| {
                 map.contains_key(name) || !object.field(name).is_some_and(|f| f.is_required())
             };
-            strangers * 4 <= map.len()
+            unknown * 4 <= map.len()
                 && ["name", "key", "mountPath"].into_iter().all(has_identity)
                 && map.iter().all(|(name, v)| shape.child(name).is_none_or(|s| fits(s, v, deeper)))
         }

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
-use super::builtin::Recipe;
+use super::builtin::TypeSource;
 use super::field::Field;
 
 /// What kind of value stands at a place, and so how it is compared.
@@ -86,40 +86,40 @@ pub(crate) enum Order {
 
 /// A struct type. Built-in ones are parsed on first use, which also lets a type hold itself.
 #[derive(Clone)]
-pub(crate) struct ObjectRef(Arc<Source>);
+pub(crate) struct ObjectRef(Arc<Definition>);
 
-enum Source {
+enum Definition {
     Ready(Object),
-    Lazy(Recipe, OnceLock<Object>),
+    Lazy(TypeSource, OnceLock<Object>),
 }
 
 impl ObjectRef {
     pub(super) fn ready(object: Object) -> Self {
-        Self(Arc::new(Source::Ready(object)))
+        Self(Arc::new(Definition::Ready(object)))
     }
 
-    pub(super) fn lazy(recipe: Recipe) -> Self {
-        Self(Arc::new(Source::Lazy(recipe, OnceLock::new())))
+    pub(super) fn lazy(source: TypeSource) -> Self {
+        Self(Arc::new(Definition::Lazy(source, OnceLock::new())))
     }
 
     pub(crate) fn get(&self) -> &Object {
         match &*self.0 {
-            Source::Ready(object) => object,
-            Source::Lazy(recipe, object) => object.get_or_init(|| recipe.build()),
+            Definition::Ready(object) => object,
+            Definition::Lazy(source, object) => object.get_or_init(|| source.build()),
         }
     }
 
-    pub(super) fn recipe(&self) -> Option<&Recipe> {
+    pub(super) fn source(&self) -> Option<&TypeSource> {
         match &*self.0 {
-            Source::Ready(_) => None,
-            Source::Lazy(recipe, _) => Some(recipe),
+            Definition::Ready(_) => None,
+            Definition::Lazy(source, _) => Some(source),
         }
     }
 }
 
 impl fmt::Debug for ObjectRef {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.recipe().map_or("custom", Recipe::type_name))
+        f.write_str(self.source().map_or("custom", TypeSource::type_name))
     }
 }
 
@@ -157,7 +157,7 @@ impl Object {
         self.fields.iter()
     }
 
-    /// Whether `{}` means nothing even behind a pointer, as with an affinity but not a selector.
+    /// Whether `{}` equals absent even behind a pointer. That holds for an affinity, but not for a selector.
     pub(crate) fn empty_means_absent(&self) -> bool {
         self.empty_means_absent
     }

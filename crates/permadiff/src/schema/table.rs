@@ -96,9 +96,9 @@ impl Line {
         }
         // The place gets its own copy of the type, so that the facts hold nowhere else.
         if let Shape::Object(object) = field.shape.innermost_mut()
-            && let Some(recipe) = object.recipe()
+            && let Some(source) = object.source()
         {
-            *object = ObjectRef::lazy(recipe.with(Self { path: deeper, ..self }));
+            *object = ObjectRef::lazy(source.with(Self { path: deeper, ..self }));
             return Ok(());
         }
         Err(format!("`{}` holds no struct", field.name))
@@ -148,7 +148,7 @@ impl Line {
                     None => Immutability::Always,
                 });
             }
-            "if" => {}
+            "if" | "unconfirmed" => {}
             _ => return None,
         }
         Some(())

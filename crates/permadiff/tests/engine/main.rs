@@ -14,4 +14,5 @@ mod report;
 mod rules;
 mod support;
 mod sync;
+mod versions;
 mod writable;

@@ -79,7 +79,7 @@ fn is_repository(name: &str) -> bool {
     path.split('/').all(is_component)
 }
 
-/// A source in another namespace has no twin in the older field.
+/// The server copies `dataSourceRef` to `dataSource`, unless it names another namespace.
 fn data_source(at: &Scope) -> Option<Value> {
     let reference = &at.parent["dataSourceRef"];
     copy(reference).filter(|_| !is_filled(&reference["namespace"]))

@@ -2,14 +2,10 @@
 //!
 //! Each function says whether the server refuses or ignores the attempt.
 
-use std::collections::HashSet;
-
 use serde_json::Value;
 
 use super::conditions::{has_cluster_ip, has_health_check_port, is_load_balancer};
-use super::defaults::pull_policy;
-use super::supplied::is_default_toleration;
-use super::{is_filled, items, text};
+use super::{is_filled, items, pod_updates, text};
 use crate::quantity::Quantity;
 use crate::schema::field::{Attempt, Restriction};
 
@@ -18,13 +14,14 @@ const CLASS_ANNOTATION: &str = "volume.beta.kubernetes.io/storage-class";
 pub(in crate::schema) fn restriction(name: &str) -> Option<Restriction> {
     Some(match name {
         "once_set" => |change| change.live.is_some_and(is_filled),
-        "sealed" => |change| change.live_root["immutable"] == true,
+        "marked_immutable" => |change| change.live_root["immutable"] == true,
         "established" => established,
         "stored_version" => stored_version,
         "quota_scopes" => quota_scopes,
-        "pod_spec" => pod_spec,
+        "pod_spec" => pod_updates::is_refused,
         "pod_cidr" => |change| is_filled(&change.live_root["spec"]["podCIDR"]),
         "job_template" => job_template,
+        "except_gang_size" => except_gang_size,
         "manual_selector" => manual_selector,
         "job_parallelism" => job_parallelism,
         "job_completions" => job_completions,
@@ -48,7 +45,7 @@ pub(in crate::schema) fn restriction(name: &str) -> Option<Restriction> {
 }
 
 /// The desired and the live spec.
-fn specs<'a>(change: &Attempt<'a>) -> (&'a Value, &'a Value) {
+pub(super) fn specs<'a>(change: &Attempt<'a>) -> (&'a Value, &'a Value) {
     (&change.desired_root["spec"], &change.live_root["spec"])
 }
 
@@ -66,7 +63,8 @@ fn first_differs(change: &Attempt, list: &str) -> bool {
     is_filled(&desired[list]) && desired[list][0] != live[list][0]
 }
 
-/// A headless Service may change it, but not while it drops its second family and stays dual-stack.
+/// Only a headless Service may change its first IP family, and not in an update that also drops
+/// its second family without switching to SingleStack.
 fn primary_ip_family(change: &Attempt) -> bool {
     let (desired, live) = specs(change);
     let drops_one = items(&desired["ipFamilies"]).len() < items(&live["ipFamilies"]).len()
@@ -83,9 +81,12 @@ fn service_cidrs(change: &Attempt) -> bool {
 /// A live object saved without its status is taken to be established, as nearly all are.
 fn established(change: &Attempt) -> bool {
     let status = &change.live_root["status"];
-    let is_established =
-        |condition: &Value| condition["type"] == "Established" && condition["status"] == "True";
-    status.is_null() || items(&status["conditions"]).iter().any(is_established)
+    status.is_null() || has_condition(status, "Established")
+}
+
+fn has_condition(status: &Value, name: &str) -> bool {
+    let holds = |condition: &Value| condition["type"] == name && condition["status"] == "True";
+    items(&status["conditions"]).iter().any(holds)
 }
 
 /// A version in which objects may be stored cannot be removed.
@@ -96,7 +97,7 @@ fn stored_version(change: &Attempt) -> bool {
     change.below.is_empty() && change.desired.is_none() && change.live.is_some_and(is_stored)
 }
 
-/// The server compares them as sets.
+/// The server compares a quota's scopes as a set, so only a repeat may be added or removed.
 fn quota_scopes(change: &Attempt) -> bool {
     let (desired, live) = specs(change);
     let scope = change.desired.or(change.live);
@@ -105,78 +106,31 @@ fn quota_scopes(change: &Attempt) -> bool {
         .all(|spec| scope.is_some_and(|scope| items(&spec["scopes"]).contains(scope)))
 }
 
-fn pod_spec(change: &Attempt) -> bool {
-    let (desired, live) = specs(change);
-    let gated = is_filled(&live["schedulingGates"]);
-    let tolerated = || items(&desired["tolerations"]).iter().map(what_it_tolerates);
-    let allowed = match change.below {
-        [list @ ("containers" | "initContainers"), "image"] => keeps_pull_policy(change, list),
-        ["tolerations", "tolerationSeconds"] => true,
-        ["tolerations"] => {
-            change.live.map(what_it_tolerates).is_none_or(|old| tolerated().any(|new| new == old))
-        }
-        // One of two copies may be edited, since the other still stands for it.
-        ["tolerations", _] => {
-            let tolerated: HashSet<_> = tolerated().collect();
-            (items(&live["tolerations"]).iter()).all(|old| {
-                is_default_toleration(old) || tolerated.contains(&what_it_tolerates(old))
-            })
-        }
-        ["schedulingGates"] => change.desired.is_none(),
-        ["activeDeadlineSeconds"] => {
-            let seconds = |side: Option<&Value>| side.and_then(Value::as_i64).unwrap_or(i64::MAX);
-            seconds(change.desired) <= seconds(change.live)
-        }
-        ["nodeSelector", ..] => gated && change.live.is_none(),
-        ["affinity", "nodeAffinity", below @ ..] => gated && narrows_nodes(change, below),
-        _ => false,
-    };
-    !allowed
-}
-
-fn what_it_tolerates(toleration: &Value) -> [&str; 4] {
-    ["effect", "key", "operator", "value"].map(|name| text(&toleration[name]))
-}
-
-/// A pod's image may change, but not the pull policy that its tag implies.
-fn keeps_pull_policy(change: &Attempt, list: &str) -> bool {
-    let (desired, _) = specs(change);
-    let implied = |image: Option<&Value>| pull_policy(image.map_or("", text));
-    let relies_on_tag = |container: &Value| {
-        container.get("image") == change.desired && !is_filled(&container["imagePullPolicy"])
-    };
-    implied(change.desired) == implied(change.live)
-        || !items(&desired[list]).iter().any(relies_on_tag)
-}
-
-/// While a pod is gated, its required node terms may be set once, and then only gain expressions.
-fn narrows_nodes(change: &Attempt, below: &[&str]) -> bool {
-    const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
-    let (_, live) = specs(change);
-    match below {
-        _ if live["affinity"]["nodeAffinity"][REQUIRED].is_null() => true,
-        [REQUIRED, "nodeSelectorTerms", "matchExpressions" | "matchFields"] => {
-            change.live.is_none()
-        }
-        [] | [REQUIRED, ..] => false,
-        _ => true,
-    }
-}
-
-/// Where its pods go may change until a suspended job first starts.
+/// A suspended job's pods may be placed and sized anew while none of them runs. Before Kubernetes
+/// 1.36, the server allows only the placing, and only until the job first starts.
 fn job_template(change: &Attempt) -> bool {
-    let waiting = change.live_root["spec"]["suspend"] == true
-        && change.live_root["status"]["startTime"].is_null();
-    let places_pods = matches!(
+    let status = &change.live_root["status"];
+    let has_stopped = has_condition(status, "Suspended") || status["startTime"].is_null();
+    let is_waiting = change.live_root["spec"]["suspend"] == true
+        && has_stopped
+        && status["active"].as_i64().unwrap_or(0) == 0;
+    let places_or_sizes_pods = matches!(
         change.below,
         ["metadata", "annotations" | "labels", ..]
             | ["spec", "nodeSelector" | "schedulingGates" | "tolerations", ..]
             | ["spec", "affinity", "nodeAffinity", ..]
+            | ["spec", "containers" | "initContainers", "resources", ..]
     );
-    !(waiting && places_pods)
+    !(is_waiting && places_or_sizes_pods)
 }
 
-/// The selector and the labels that the server generates can neither come nor go.
+/// In a group of pods, only a gang's size may change, and only while it stays a gang.
+fn except_gang_size(change: &Attempt) -> bool {
+    let is_size = matches!(change.below, [.., "gang", "minCount" | "minGroupCount"]);
+    !(is_size && change.desired.is_some() && change.live.is_some())
+}
+
+/// Switching `manualSelector` is refused if it would add or remove the generated selector and labels.
 fn manual_selector(change: &Attempt) -> bool {
     let (desired, live) = specs(change);
     if desired["manualSelector"] == true {
@@ -186,7 +140,8 @@ fn manual_selector(change: &Attempt) -> bool {
     }
 }
 
-/// With neither count set, the server would give a work queue one completion, and refuse that.
+/// Without `parallelism` and `completions`, the server defaults `completions` to 1. That is a change
+/// to an immutable field if the live job has none.
 fn job_parallelism(change: &Attempt) -> bool {
     let (desired, live) = specs(change);
     change.desired.is_none() && desired["completions"].is_null() && live["completions"].is_null()
@@ -232,7 +187,7 @@ fn claim_spec(change: &Attempt) -> bool {
     !allowed
 }
 
-/// It may go only in the update that first names the same class in the spec.
+/// The class annotation may be removed only by the update that first names that class in the spec.
 fn storage_class_annotation(change: &Attempt) -> bool {
     let (desired, live) = specs(change);
     let moved_to_field = change.desired.is_none()

@@ -4,6 +4,7 @@ mod conditions;
 mod defaults;
 mod immutable;
 mod pod_requests;
+mod pod_updates;
 mod supplied;
 
 use serde_json::Value;

@@ -8,7 +8,7 @@ use super::items;
 use crate::quantity::Quantity;
 use crate::schema::field::Scope;
 
-/// Per resource: what the containers need together, else the limit. For huge pages the limit leads.
+/// Per resource: what the containers need together, else the limit. For huge pages, the limit comes first.
 pub(super) fn derive(at: &Scope) -> Option<Value> {
     let (pod, limits) = (&at.root["spec"], &at.parent["limits"]);
     let containers = items(&pod["containers"]).iter().chain(items(&pod["initContainers"]));

@@ -46,8 +46,14 @@ fn a_transition_rule_binds_only_while_both_objects_have_the_field() {
     }));
     let full = json!({"spec": {"class": "a", "zone": "a", "note": "a"}});
     let refuses = |path, desired_root| {
-        let attempt =
-            Attempt { desired_root, live_root: &full, below: &[], desired: None, live: None };
+        let attempt = Attempt {
+            desired_root,
+            live_root: &full,
+            below: &[],
+            desired: None,
+            live: None,
+            cache: &Default::default(),
+        };
         field(crd.shape("v1").unwrap(), path).refuses(&attempt)
     };
     assert!(refuses("spec.class", &full) && refuses("spec.zone", &full));
@@ -141,7 +147,14 @@ fn in_a_list_a_transition_rule_lets_the_field_come_and_go() {
         shape_of("a", &format!("{{type: array, items: {{properties: {{b: {{{rule}}}}}}}}}"));
     let (root, some) = (&Value::Null, Some(&Value::Bool(true)));
     let refuses = |below, desired, live| {
-        let attempt = Attempt { desired_root: root, live_root: root, below, desired, live };
+        let attempt = Attempt {
+            desired_root: root,
+            live_root: root,
+            below,
+            desired,
+            live,
+            cache: &Default::default(),
+        };
         field(&shape, "b").refuses(&attempt)
     };
     assert!(refuses(&[], some, some) && refuses(&["inner"], None, some));

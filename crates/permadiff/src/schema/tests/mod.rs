@@ -130,8 +130,14 @@ fn a_built_in_field_is_immutable_only_in_a_built_in_kind() {
         [("apps/v1", "Deployment", true), ("", "", true), ("example.com/v1", "Thing", false)]
     {
         let root = &json!({"apiVersion": api_version, "kind": kind});
-        let attempt =
-            Attempt { desired_root: root, live_root: root, below: &[], desired: None, live: None };
+        let attempt = Attempt {
+            desired_root: root,
+            live_root: root,
+            below: &[],
+            desired: None,
+            live: None,
+            cache: &AttemptCache::default(),
+        };
         assert_eq!(selector.refuses(&attempt), expected, "{kind}");
     }
 }
