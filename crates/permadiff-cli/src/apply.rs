@@ -9,7 +9,7 @@ use permadiff::sync::{Action, FailureKind};
 use crate::cluster::{self, CONCURRENCY, ClusterArgs, Target};
 use crate::compare::CompareArgs;
 use crate::input::{DesiredArgs, Id, Index, Object, PreviousArgs};
-use crate::print::{self, Deed, Entry, Format, Printer, Progress, ReportArgs};
+use crate::print::{self, Entry, Format, Printer, Progress, ReportArgs};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -115,14 +115,14 @@ impl ApplyArgs {
         let error = match sync.await {
             Ok(synced) => {
                 return Ok((
-                    Entry::applied(synced.report().clone(), deed(synced.action())),
+                    Entry::applied(synced.report().clone(), synced.action()),
                     synced.warnings().to_vec(),
                 ));
             }
             Err(error) => error,
         };
         let entry = match target.awaited(object, &error).filter(|_| dry_run) {
-            Some(report) => Entry::applied(report, Deed::Created),
+            Some(report) => Entry::applied(report, Action::Created),
             None => {
                 let can_replace = error.kind() == FailureKind::ReplacementNeeded
                     && object.id.kind == "StatefulSet";
@@ -144,17 +144,5 @@ impl Stage {
             ("admissionregistration.k8s.io" | "apiregistration.k8s.io", _) => Self::Interceptor,
             _ => Self::Main,
         }
-    }
-}
-
-fn deed(action: Action) -> Deed {
-    match action {
-        Action::Created => Deed::Created,
-        Action::Patched => Deed::Patched,
-        Action::Scaled => Deed::Scaled,
-        Action::Replaced => Deed::Replaced,
-        Action::Absorbed => Deed::Absorbed,
-        // The command neither postpones nor refuses.
-        _ => Deed::Unchanged,
     }
 }

@@ -3,10 +3,11 @@
 use std::io::{self, Write};
 
 use permadiff::Report;
+use permadiff::sync::Action;
 use serde::Serialize;
 
-use super::entry::{Deed, Entry};
-use super::printer::Layout;
+use super::entry::Entry;
+use super::layout::Layout;
 use super::tally::Tally;
 use crate::input::Id;
 
@@ -22,7 +23,7 @@ struct Object<'a> {
     #[serde(flatten)]
     report: &'a Report,
     #[serde(skip_serializing_if = "Option::is_none")]
-    action: Option<&'static str>,
+    action: Option<Action>,
 }
 
 #[derive(Serialize)]
@@ -40,10 +41,10 @@ const BEGINNING: &str = "{\"objects\": [";
 impl Layout for Json {
     fn entry(&mut self, out: &mut dyn Write, entry: &Entry) -> io::Result<()> {
         match entry {
-            Entry::Compared(report, deed) => {
+            Entry::Compared(report, action) => {
                 writeln!(out, "{}", if self.has_begun { "," } else { BEGINNING })?;
                 self.has_begun = true;
-                serde_json::to_writer(out, &Object { report, action: deed.map(Deed::word) })?;
+                serde_json::to_writer(out, &Object { report, action: *action })?;
             }
             Entry::Pruned(id) => self.pruned.push(serde_json::to_string(id)?),
             Entry::Failed(failure) => {

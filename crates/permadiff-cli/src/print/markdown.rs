@@ -2,18 +2,20 @@
 
 use std::io::{self, Write};
 
-use permadiff::{Path, Report};
+use permadiff::sync::Action;
+use permadiff::{Path, Printable, Report};
 
-use super::entry::{self, Deed, Entry};
-use super::escape::{markdown, markdown_code, terminal};
-use super::printer::Layout;
-use super::tally::{self, Tally};
-use super::values::Shown;
+use super::entry::Entry;
+use super::escape::{markdown, markdown_code};
+use super::layout::Layout;
+use super::tally::Tally;
+use super::values::ShownValues;
+use super::wording;
 
 pub(super) struct Markdown {
     pub verbose: bool,
     pub many: bool,
-    /// Held back, because the summary comes first.
+    /// The objects' sections. They are written at the end, because the summary comes first.
     pub body: Vec<u8>,
 }
 
@@ -21,14 +23,12 @@ impl Layout for Markdown {
     fn entry(&mut self, _: &mut dyn Write, entry: &Entry) -> io::Result<()> {
         match entry {
             Entry::Compared(report, _)
-                if self.many && !self.verbose && !entry::is_notable(report) =>
+                if self.many && !self.verbose && !wording::is_notable(report) =>
             {
                 Ok(())
             }
-            Entry::Compared(report, deed) => self.report(report, *deed),
-            Entry::Pruned(id) => {
-                self.headline("prune", &id.to_string(), Some("kubectl would delete it"))
-            }
+            Entry::Compared(report, action) => self.report(report, *action),
+            Entry::Pruned(id) => self.headline("prune", &id.to_string(), Some(wording::PRUNED)),
             Entry::Failed(failure) => {
                 self.headline("failed", &failure.id.to_string(), None)?;
                 writeln!(self.body, "\n{}", markdown_code(&failure.cause))?;
@@ -46,19 +46,20 @@ impl Layout for Markdown {
 
 impl Markdown {
     fn headline(&mut self, word: &str, subject: &str, consequence: Option<&str>) -> io::Result<()> {
-        let consequence =
-            consequence.map(|consequence| format!(": {consequence}")).unwrap_or_default();
+        let consequence = consequence
+            .map(|consequence| format!(": {}", markdown(consequence)))
+            .unwrap_or_default();
         writeln!(self.body, "\n### {word} {}{consequence}", markdown_code(subject))
     }
 
-    fn report(&mut self, report: &Report, deed: Option<Deed>) -> io::Result<()> {
-        let (word, consequence) = entry::headline(report, deed);
-        self.headline(&word, &entry::subject(report), consequence)?;
+    fn report(&mut self, report: &Report, action: Option<Action>) -> io::Result<()> {
+        let (word, consequence) = wording::headline(report, action);
+        self.headline(&word, &wording::subject(report), consequence)?;
         self.changes(report)?;
-        if deed.is_none() && entry::warns_of_restart(report) {
-            writeln!(self.body, "\n> **Warning:** {}.", entry::RESTART_WARNING)?;
+        if action.is_none() && wording::warns_of_restart(report) {
+            writeln!(self.body, "\n> **Warning:** {}.", wording::RESTART_WARNING)?;
         }
-        for note in entry::own_notes(report) {
+        for note in wording::own_notes(report) {
             writeln!(self.body, "\n> **Note:** {}", markdown(note))?;
         }
         self.ignored(report)
@@ -71,12 +72,12 @@ impl Markdown {
         let mut texts = Vec::new();
         self.table_head("Impact")?;
         for change in report.changes() {
-            let shown = Shown::new(change.live(), change.desired(), self.verbose);
+            let shown = ShownValues::new(change.live(), change.desired(), self.verbose);
             self.row(
                 change.path(),
                 &shown,
                 &change.impact().to_string(),
-                &entry::change_remarks(change),
+                &wording::change_remarks(change),
             )?;
             if !shown.lines.is_empty() {
                 texts.push(format!("@@ {} @@", change.path()));
@@ -85,14 +86,14 @@ impl Markdown {
         }
         if !texts.is_empty() {
             // No line starts with a backtick, so none can close the fence.
-            let lines: Vec<_> = texts.iter().map(|line| terminal(line)).collect();
+            let lines: Vec<_> = texts.iter().map(|line| Printable(line).to_string()).collect();
             writeln!(self.body, "\n```diff\n{}\n```", lines.join("\n"))?;
         }
         Ok(())
     }
 
     fn ignored(&mut self, report: &Report) -> io::Result<()> {
-        let Some(summary) = tally::ignored_summary(report) else { return Ok(()) };
+        let Some(summary) = wording::ignored_summary(report) else { return Ok(()) };
         let verbose = self.verbose;
         if verbose {
             writeln!(self.body, "\n<details><summary>{summary}</summary>")?;
@@ -102,18 +103,18 @@ impl Markdown {
         for (index, ignored) in report
             .ignored()
             .iter()
-            .filter(|ignored| verbose || entry::is_by_hand(ignored))
+            .filter(|ignored| verbose || wording::is_by_hand(ignored))
             .enumerate()
         {
             if index == 0 {
                 self.table_head("Reason")?;
             }
-            let shown = Shown::new(ignored.live(), ignored.desired(), false);
+            let shown = ShownValues::new(ignored.live(), ignored.desired(), false);
             self.row(
                 ignored.path(),
                 &shown,
                 &ignored.reason().to_string(),
-                &entry::ignored_remarks(ignored),
+                &wording::ignored_remarks(ignored),
             )?;
         }
         if verbose { writeln!(self.body, "\n</details>") } else { Ok(()) }
@@ -126,7 +127,7 @@ impl Markdown {
     fn row(
         &mut self,
         path: &Path,
-        shown: &Shown,
+        shown: &ShownValues,
         word: &str,
         remarks: &[String],
     ) -> io::Result<()> {

@@ -5,25 +5,22 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, anyhow};
 
-use super::Format;
+use super::args::Format;
+use super::diagnostic;
 use super::entry::Entry;
 use super::json::Json;
+use super::layout::Layout;
 use super::markdown::Markdown;
 use super::tally::Tally;
 use super::text::Text;
-
-/// One output format.
-pub(super) trait Layout {
-    fn entry(&mut self, out: &mut dyn Write, entry: &Entry) -> io::Result<()>;
-    fn end(&mut self, out: &mut dyn Write, tally: &Tally) -> io::Result<()>;
-}
 
 /// The output of `diff` or `apply`.
 pub struct Printer {
     layout: Box<dyn Layout>,
     out: BufWriter<Box<dyn Write>>,
     tally: Tally,
-    /// Kept for the end: a full disk or a closed pipe must not stop `apply` halfway.
+    /// The first error in writing. It is reported at the end, because a full disk or a closed pipe
+    /// must not stop `apply` halfway.
     written: io::Result<()>,
 }
 
@@ -55,7 +52,7 @@ impl Printer {
             self.written = self.layout.entry(&mut self.out, entry).and_then(|()| self.out.flush());
         }
         if let Entry::Failed(failure) = entry {
-            super::error(&anyhow!("{}: {}: {}", failure.source, failure.id, failure.cause));
+            diagnostic::error(&anyhow!("{}: {}: {}", failure.source, failure.id, failure.cause));
         }
     }
 

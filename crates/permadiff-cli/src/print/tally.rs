@@ -1,12 +1,23 @@
 //! Counts results for the summary and the exit code.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
-use std::fmt::Display;
+use std::collections::{BTreeMap, HashMap};
 
-use permadiff::{Reason, Report, Verdict};
+use permadiff::Verdict;
+use permadiff::sync::Action;
 
-use super::entry::{self, Deed, Entry};
+use super::entry::Entry;
+use super::wording::{self, counted, counts};
+
+/// The order of actions in the summary.
+const ACTIONS: [Action; 6] = [
+    Action::Created,
+    Action::Replaced,
+    Action::Patched,
+    Action::Scaled,
+    Action::Absorbed,
+    Action::Unchanged,
+];
 
 #[derive(Default)]
 pub(super) struct Tally {
@@ -15,7 +26,7 @@ pub(super) struct Tally {
     pub dry_run: bool,
     pruned: usize,
     verdicts: BTreeMap<Reverse<Verdict>, usize>,
-    deeds: BTreeMap<Deed, usize>,
+    actions: HashMap<Action, usize>,
     ignored: usize,
     common_notes: BTreeMap<String, usize>,
 }
@@ -26,13 +37,13 @@ impl Tally {
         match entry {
             Entry::Failed(_) => self.failed += 1,
             Entry::Pruned(_) => self.pruned += 1,
-            Entry::Compared(report, deed) => {
-                match deed {
-                    Some(deed) => *self.deeds.entry(*deed).or_default() += 1,
+            Entry::Compared(report, action) => {
+                match action {
+                    Some(action) => *self.actions.entry(*action).or_default() += 1,
                     None => *self.verdicts.entry(Reverse(report.verdict())).or_default() += 1,
                 }
                 self.ignored += report.ignored().len();
-                for note in report.notes().iter().filter(|note| entry::is_common(note)) {
+                for note in report.notes().iter().filter(|note| wording::is_common(note)) {
                     *self.common_notes.entry(note.clone()).or_default() += 1;
                 }
             }
@@ -47,12 +58,14 @@ impl Tally {
     /// Such as "3 objects: 1 roll, 2 in-sync; 40 differences ignored".
     pub fn summary(&self) -> String {
         let verdicts = self.verdicts.iter().map(|(verdict, count)| (verdict.0.to_string(), *count));
-        let deeds = self.deeds.iter().map(|(deed, count)| (deed.word().to_owned(), *count));
+        let actions = ACTIONS
+            .iter()
+            .filter_map(|action| Some((action.to_string(), *self.actions.get(action)?)));
         let others = [("failed".to_owned(), self.failed), ("prune".to_owned(), self.pruned)];
         let mut summary = format!(
             "{}: {}",
             counted(self.objects, "object"),
-            counts(others.into_iter().chain(verdicts).chain(deeds))
+            counts(others.into_iter().chain(verdicts).chain(actions))
         );
         if self.ignored > 0 {
             summary += &format!("; {} ignored", counted(self.ignored, "difference"));
@@ -76,28 +89,4 @@ impl Tally {
         }
         caveats
     }
-}
-
-/// Such as "12 differences ignored: 8 default, 4 admission".
-pub(super) fn ignored_summary(report: &Report) -> Option<String> {
-    let mut reasons = BTreeMap::<Reason, usize>::new();
-    for ignored in report.ignored() {
-        *reasons.entry(ignored.reason()).or_default() += 1;
-    }
-    (!reasons.is_empty()).then(|| {
-        format!("{} ignored: {}", counted(report.ignored().len(), "difference"), counts(reasons))
-    })
-}
-
-pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
-fn counts(pairs: impl IntoIterator<Item = (impl Display, usize)>) -> String {
-    let parts: Vec<_> = pairs
-        .into_iter()
-        .filter(|(_, count)| *count > 0)
-        .map(|(word, count)| format!("{count} {word}"))
-        .collect();
-    parts.join(", ")
 }

@@ -3,13 +3,14 @@
 use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
-use permadiff::{Change, Ignored, Report, Verdict};
+use permadiff::sync::Action;
+use permadiff::{Change, Ignored, Printable, Report, Verdict};
 
-use super::entry::{self, Deed, Entry};
-use super::escape::terminal;
-use super::printer::Layout;
-use super::tally::{self, Tally};
-use super::values::Shown;
+use super::entry::Entry;
+use super::layout::Layout;
+use super::tally::Tally;
+use super::values::ShownValues;
+use super::wording;
 
 const LIVE: Style = AnsiColor::Red.on_default();
 const DESIRED: Style = AnsiColor::Green.on_default();
@@ -20,7 +21,7 @@ const NONE: &str = "(none)";
 
 pub(super) struct Text {
     pub verbose: bool,
-    /// Among many objects, those with nothing to tell are only counted.
+    /// Whether there are several objects. Those with nothing to report are then only counted.
     pub many: bool,
     pub has_printed: bool,
 }
@@ -29,18 +30,14 @@ impl Layout for Text {
     fn entry(&mut self, out: &mut dyn Write, entry: &Entry) -> io::Result<()> {
         match entry {
             Entry::Compared(report, None)
-                if self.many && !self.verbose && !entry::is_notable(report) =>
+                if self.many && !self.verbose && !wording::is_notable(report) =>
             {
                 return Ok(());
             }
-            Entry::Compared(report, deed) => self.report(out, report, *deed)?,
-            Entry::Pruned(id) => headline(
-                out,
-                "prune",
-                AnsiColor::Red,
-                &id.to_string(),
-                Some("kubectl would delete it"),
-            )?,
+            Entry::Compared(report, action) => self.report(out, report, *action)?,
+            Entry::Pruned(id) => {
+                headline(out, "prune", AnsiColor::Red, &id.to_string(), Some(wording::PRUNED))?
+            }
             // The cause goes to standard error.
             Entry::Failed(failure) => {
                 headline(out, "failed", AnsiColor::Red, &failure.id.to_string(), None)?;
@@ -57,23 +54,28 @@ impl Layout for Text {
         if self.has_printed && !lines.is_empty() {
             writeln!(out)?;
         }
-        lines.iter().try_for_each(|line| writeln!(out, "{}", terminal(line)))
+        lines.iter().try_for_each(|line| writeln!(out, "{}", Printable(line)))
     }
 }
 
 impl Text {
-    fn report(&self, out: &mut dyn Write, report: &Report, deed: Option<Deed>) -> io::Result<()> {
-        let (word, consequence) = entry::headline(report, deed);
-        headline(out, &word, colour(report.verdict()), &entry::subject(report), consequence)?;
+    fn report(
+        &self,
+        out: &mut dyn Write,
+        report: &Report,
+        action: Option<Action>,
+    ) -> io::Result<()> {
+        let (word, consequence) = wording::headline(report, action);
+        headline(out, &word, colour(report.verdict()), &wording::subject(report), consequence)?;
         self.changes(out, report)?;
-        if deed.is_none() && entry::warns_of_restart(report) {
-            writeln!(out, "  {WARNING}warning:{WARNING:#} {}", entry::RESTART_WARNING)?;
+        if action.is_none() && wording::warns_of_restart(report) {
+            writeln!(out, "  {WARNING}warning:{WARNING:#} {}", wording::RESTART_WARNING)?;
         }
-        for note in entry::own_notes(report) {
-            writeln!(out, "  {WARNING}note:{WARNING:#} {}", terminal(note))?;
+        for note in wording::own_notes(report) {
+            writeln!(out, "  {WARNING}note:{WARNING:#} {}", Printable(note))?;
         }
         if let Some(summary) =
-            tally::ignored_summary(report).filter(|_| self.verbose || deed.is_none())
+            wording::ignored_summary(report).filter(|_| self.verbose || action.is_none())
         {
             writeln!(
                 out,
@@ -82,7 +84,7 @@ impl Text {
             )?;
         }
         let mut listed =
-            report.ignored().iter().filter(|ignored| self.verbose || entry::is_by_hand(ignored));
+            report.ignored().iter().filter(|ignored| self.verbose || wording::is_by_hand(ignored));
         listed.try_for_each(|ignored| self.ignored(out, ignored))
     }
 
@@ -92,16 +94,16 @@ impl Text {
     }
 
     fn change(&self, out: &mut dyn Write, change: &Change, with_impact: bool) -> io::Result<()> {
-        let shown = Shown::new(change.live(), change.desired(), self.verbose);
+        let shown = ShownValues::new(change.live(), change.desired(), self.verbose);
         let [live, desired] =
-            [&shown.live, &shown.desired].map(|value| terminal(value.as_deref().unwrap_or(NONE)));
+            [&shown.live, &shown.desired].map(|value| Printable(value.as_deref().unwrap_or(NONE)));
         let impact = with_impact.then(|| change.impact().to_string());
         let remarks =
-            remarks(&impact.into_iter().chain(entry::change_remarks(change)).collect::<Vec<_>>());
+            remarks(&impact.into_iter().chain(wording::change_remarks(change)).collect::<Vec<_>>());
         writeln!(
             out,
             "  {}: {LIVE}{live}{LIVE:#} -> {DESIRED}{desired}{DESIRED:#}{remarks}",
-            terminal(&change.path().to_string())
+            Printable(&change.path().to_string())
         )?;
         shown.lines.iter().try_for_each(|line| {
             let style = match line.chars().next() {
@@ -109,12 +111,12 @@ impl Text {
                 Some('+') => DESIRED,
                 _ => FAINT,
             };
-            writeln!(out, "      {style}{}{style:#}", terminal(line))
+            writeln!(out, "      {style}{}{style:#}", Printable(line))
         })
     }
 
     fn ignored(&self, out: &mut dyn Write, ignored: &Ignored) -> io::Result<()> {
-        let shown = Shown::new(ignored.live(), ignored.desired(), false);
+        let shown = ShownValues::new(ignored.live(), ignored.desired(), false);
         let values = match (shown.live, shown.desired) {
             (Some(live), None) => format!(": {live}"),
             (live, Some(desired)) => {
@@ -122,14 +124,14 @@ impl Text {
             }
             (None, None) => String::new(),
         };
-        let style = if entry::is_by_hand(ignored) { WARNING } else { FAINT };
+        let style = if wording::is_by_hand(ignored) { WARNING } else { FAINT };
         let (reason, width) = (ignored.reason(), if self.verbose { "equivalent".len() } else { 0 });
         let difference = format!("{}{values}", ignored.path());
         writeln!(
             out,
             "    {style}{reason:width$}{style:#} {}{}",
-            terminal(&difference),
-            remarks(&entry::ignored_remarks(ignored))
+            Printable(&difference),
+            remarks(&wording::ignored_remarks(ignored))
         )
     }
 }
@@ -142,9 +144,9 @@ fn headline(
     consequence: Option<&str>,
 ) -> io::Result<()> {
     let style = colour.on_default().bold();
-    write!(out, "{style}{word}{style:#}  {STRONG}{}{STRONG:#}", terminal(subject))?;
+    write!(out, "{style}{word}{style:#}  {STRONG}{}{STRONG:#}", Printable(subject))?;
     match consequence {
-        Some(consequence) => writeln!(out, ": {consequence}"),
+        Some(consequence) => writeln!(out, ": {}", Printable(consequence)),
         None => writeln!(out),
     }
 }
@@ -153,7 +155,7 @@ fn remarks(remarks: &[String]) -> String {
     if remarks.is_empty() {
         String::new()
     } else {
-        format!("  {FAINT}({}){FAINT:#}", terminal(&remarks.join("; ")))
+        format!("  {FAINT}({}){FAINT:#}", Printable(&remarks.join("; ")))
     }
 }
 

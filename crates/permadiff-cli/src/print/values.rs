@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::Value;
 use similar::{ChangeTag, TextDiff};
 
-use super::tally::counted;
+use super::wording::counted;
 
 const MOST_CHARACTERS: usize = 120;
 /// How much of the common start stays in view.
@@ -15,14 +15,14 @@ const MOST_LINES: usize = 20;
 const DIFF_PATIENCE: Duration = Duration::from_millis(200);
 
 /// Live's and desired's value as text. Nothing is escaped yet.
-pub(super) struct Shown {
+pub(super) struct ShownValues {
     pub live: Option<String>,
     pub desired: Option<String>,
     /// For texts of several lines, those that differ: `-` for live's, `+` for desired's.
     pub lines: Vec<String>,
 }
 
-impl Shown {
+impl ShownValues {
     /// Cuts long values short, unless `whole` is set.
     pub fn new(live: Option<&Value>, desired: Option<&Value>, whole: bool) -> Self {
         if let (Some(Value::String(live)), Some(Value::String(desired))) = (live, desired)
@@ -88,20 +88,21 @@ mod tests {
     #[test]
     fn a_difference_deep_in_a_long_value_is_in_view() {
         let long = |middle: &str| json!(format!("{0}{middle}{0}", "é".repeat(500)));
-        let shown = Shown::new(Some(&long("old")), Some(&long("new")), false);
+        let shown = ShownValues::new(Some(&long("old")), Some(&long("new")), false);
         assert_eq!(shown.live.unwrap(), format!("...{}old{}...", "é".repeat(30), "é".repeat(87)));
         assert!(shown.desired.unwrap().contains("new"));
     }
 
     #[test]
     fn texts_show_their_changed_lines() {
-        let shown = Shown::new(Some(&json!("a\nb\nc\n")), Some(&json!("a\nB\nc\nd\n")), false);
+        let shown =
+            ShownValues::new(Some(&json!("a\nb\nc\n")), Some(&json!("a\nB\nc\nd\n")), false);
         assert_eq!(shown.lines, ["- b", "+ B", "+ d"]);
     }
 
     #[test]
     fn a_difference_in_line_ends_is_spelt_out() {
-        let shown = Shown::new(Some(&json!("a\nb\n")), Some(&json!("a\nb")), false);
+        let shown = ShownValues::new(Some(&json!("a\nb\n")), Some(&json!("a\nb")), false);
         assert_eq!(
             (shown.live.unwrap(), shown.desired.unwrap()),
             (r#""a\nb\n""#.to_owned(), r#""a\nb""#.to_owned())

@@ -7,6 +7,7 @@ mod autoscaler;
 mod cases;
 mod cluster_diff;
 mod connection;
+mod credentials;
 mod input;
 mod kubectl;
 mod output;
