@@ -1,17 +1,20 @@
-//! What the cluster says about each kind: its resource and, for a custom one, its schema.
+//! API discovery. What the cluster says about each kind is its resource and, for a custom one, its schema.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
+use futures::future::join_all;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroupList, APIResource};
 use permadiff::Comparer;
 use permadiff::sync::FailureKind;
-use serde_json::Value;
+use serde::Deserialize;
+use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use crate::Error;
 use crate::target::{Kind, api_path};
 use crate::transport::Transport;
+use crate::{Error, Syncer};
 
 /// How long a custom kind's description is trusted before a write.
 const LIFETIME: Duration = Duration::from_secs(300);
@@ -95,8 +98,9 @@ impl Kinds {
         let patience =
             self.state().awaited.get(&(kind.group().to_owned(), kind.name.clone())).copied();
         let (plural, namespaced) = loop {
-            match discover(transport, kind).await? {
-                Some(resource) => break resource,
+            let served = discover(transport, &kind.api_version).await?;
+            match served.into_iter().find(|resource| resource.kind == kind.name) {
+                Some(resource) => break (resource.name, resource.namespaced),
                 None if patience.is_some_and(|until| Instant::now() < until) => {
                     tokio::time::sleep(POLL).await
                 }
@@ -125,13 +129,50 @@ impl Kinds {
     }
 }
 
-/// A kind's plural, and whether it is namespaced. Every authenticated user may ask.
-async fn discover(transport: &Transport, kind: &Kind) -> Result<Option<(String, bool)>, Error> {
-    let list = transport.read(&api_path(&kind.api_version, None, [])).await?.unwrap_or_default();
-    Ok(list["resources"].as_array().into_iter().flatten().find_map(|resource| {
-        let plural = resource["name"].as_str().filter(|name| !name.contains('/'))?;
-        (resource["kind"] == kind.name).then(|| (plural.to_owned(), resource["namespaced"] == true))
-    }))
+impl Syncer {
+    /// Every resource that the cluster serves, as `kubectl api-resources` finds them. Each has its
+    /// `group` and `version` set, and a group's preferred version comes first. A group whose server
+    /// is down is passed over.
+    ///
+    /// # Errors
+    ///
+    /// If the list of groups or the core group cannot be read.
+    pub async fn api_resources(&self) -> Result<Vec<APIResource>, Error> {
+        let list = self.transport.read("/apis").await?.unwrap_or_default();
+        let groups = APIGroupList::deserialize(list).unwrap_or_default().groups;
+        let versions = groups.iter().flat_map(|group| {
+            let preferred = group.preferred_version.as_ref();
+            preferred
+                .into_iter()
+                .chain(group.versions.iter().filter(move |v| Some(*v) != preferred))
+        });
+        let lookups = versions.map(|version| discover(&self.transport, &version.group_version));
+        let mut resources = discover(&self.transport, "v1").await?;
+        resources.extend(join_all(lookups).await.into_iter().flatten().flatten());
+        Ok(resources)
+    }
+
+    /// The name of a kind in URLs, such as `ingresses`.
+    ///
+    /// # Errors
+    ///
+    /// If the cluster does not serve the kind, or cannot be asked.
+    pub async fn plural(&self, api_version: &str, kind: &str) -> Result<String, Error> {
+        let kind = Kind::of(&json!({"apiVersion": api_version, "kind": kind}))?;
+        Ok(self.kinds.get(&self.transport, &kind, Freshness::Any).await?.plural.clone())
+    }
+}
+
+/// The resources of one group version, without subresources. Every authenticated user may ask.
+async fn discover(transport: &Transport, api_version: &str) -> Result<Vec<APIResource>, Error> {
+    let list = transport.read(&api_path(api_version, None, [])).await?.unwrap_or_default();
+    let (group, version) = api_version.rsplit_once('/').unwrap_or(("", api_version));
+    let listed = list["resources"].as_array().into_iter().flatten();
+    let resources = listed.filter_map(|resource| APIResource::deserialize(resource).ok());
+    Ok(resources
+        .filter(|resource| !resource.name.contains('/'))
+        .map(|it| APIResource { group: Some(group.into()), version: Some(version.into()), ..it })
+        .collect())
 }
 
 /// `None` for an aggregated API, which has no CRD, and without the right to read it.

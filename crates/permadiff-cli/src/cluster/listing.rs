@@ -6,7 +6,6 @@ use futures::{StreamExt, stream};
 use kube::Client;
 use kube::api::{ApiResource, DynamicObject, GroupVersionKind, ListParams, Resource};
 use kube::core::{GroupVersion, Request};
-use kube::discovery::{self, Scope};
 use permadiff::Comparer;
 use permadiff_kube::Syncer;
 use serde::Deserialize;
@@ -21,7 +20,6 @@ const WORTH_A_LIST: usize = 5;
 /// A list is given up once it has brought this many objects for each wanted one.
 const MOST_PER_WANTED: usize = 4;
 const MOST_PER_PAGE: usize = 500;
-const PAGE_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(30);
 
 /// What lists have shown. It is only a short cut: for whatever it lacks, through missing rights or
 /// any other failure, the caller reads the object itself and gets the proper error.
@@ -72,14 +70,8 @@ impl Listing {
         }
         let batches = stream::iter(kinds.into_values())
             .map(|namespaces| {
-                batches(
-                    client,
-                    syncer,
-                    namespaces
-                        .into_values()
-                        .filter(|wanted| wanted.len() >= WORTH_A_LIST)
-                        .collect(),
-                )
+                let groups = namespaces.into_values().filter(|wanted| wanted.len() >= WORTH_A_LIST);
+                batches(syncer, groups.collect())
             })
             .buffer_unordered(CONCURRENCY)
             .flat_map(|batches| stream::iter(batches.unwrap_or_default()));
@@ -105,22 +97,16 @@ impl Listing {
     }
 }
 
-/// Looks up the one kind of all `groups`.
-async fn batches<'a>(
-    client: &Client,
-    syncer: &Syncer,
-    groups: Vec<Vec<&'a Object>>,
-) -> Option<Vec<Batch<'a>>> {
+/// Makes a batch of each of `groups`, which are all of one kind.
+async fn batches<'a>(syncer: &Syncer, groups: Vec<Vec<&'a Object>>) -> Option<Vec<Batch<'a>>> {
     let sample = *groups.first()?.first()?;
     let kind: GroupVersionKind =
         sample.id.api_version.parse::<GroupVersion>().ok()?.with_kind(&sample.id.kind);
-    let comparer = syncer.fetch(&sample.value().ok()?).await.ok()?.comparer().clone();
-    let (resource, capabilities) =
-        tokio::time::timeout(PAGE_TIMEOUT, discovery::pinned_kind(client, &kind))
-            .await
-            .ok()?
-            .ok()?;
-    let scope_fits = (capabilities.scope == Scope::Namespaced) == sample.id.namespace.is_some();
+    let fetched = syncer.fetch(&sample.value().ok()?).await.ok()?;
+    let (comparer, namespace) = (fetched.comparer(), &fetched.desired()["metadata"]["namespace"]);
+    let plural = syncer.plural(&sample.id.api_version, &sample.id.kind).await.ok()?;
+    let resource = ApiResource::from_gvk_with_plural(&kind, &plural);
+    let scope_fits = namespace.as_str() == sample.id.namespace.as_deref();
     scope_fits.then(|| {
         groups
             .into_iter()
@@ -159,13 +145,7 @@ impl Batch<'_> {
         let budget = names.len() * MOST_PER_WANTED;
         let mut parameters = ListParams::default().limit(budget.min(MOST_PER_PAGE) as u32);
         for _ in 0..budget.div_ceil(MOST_PER_PAGE) {
-            let page: Page = tokio::time::timeout(
-                PAGE_TIMEOUT,
-                client.request(collection.list(&parameters).ok()?),
-            )
-            .await
-            .ok()?
-            .ok()?;
+            let page: Page = client.request(collection.list(&parameters).ok()?).await.ok()?;
             for json in page.items {
                 let name = serde_json::from_str::<Item>(json.get()).ok()?.metadata.name;
                 if names.contains(name.as_str()) {

@@ -11,10 +11,10 @@ use indicatif::{HumanBytes, ProgressBar, ProgressFinish, ProgressStyle};
 use permadiff_loops::{FORMATS, LogReader};
 use walkdir::WalkDir;
 
-use super::output::{counted, status};
+use super::output::status;
 use super::{LoopArgs, count_loops, exit_code};
 use crate::input::display_name;
-use crate::print;
+use crate::print::{self, counted};
 
 /// How often progress is logged where there is no terminal to draw a bar on.
 const LOG_PROGRESS_EVERY: Duration = Duration::from_secs(3);

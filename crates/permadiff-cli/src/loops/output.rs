@@ -9,8 +9,8 @@ use jiff::SignedDuration;
 use permadiff_loops::{Difference, Finding};
 use serde_json::Value;
 
-use crate::print::Format;
 use crate::print::escape::{markdown, markdown_code, terminal};
+use crate::print::{Format, counted};
 
 const LOOP: Style = AnsiColor::Red.on_default().bold();
 const SUSPECT: Style = AnsiColor::Yellow.on_default().bold();
@@ -152,13 +152,6 @@ pub(super) fn status(message: impl Display) {
     let _ = writeln!(io::stderr(), "{}", terminal(&message.to_string()));
 }
 
-pub(super) fn counted(count: impl TryInto<u64>, noun: &str) -> String {
-    match count.try_into().unwrap_or(u64::MAX) {
-        1 => format!("1 {noun}"),
-        count => format!("{count} {noun}s"),
-    }
-}
-
 /// To the second, unless it is less than one.
 pub(super) fn duration(duration: Duration) -> String {
     let millis = if duration.as_secs() == 0 {
@@ -175,9 +168,9 @@ fn facts(finding: &Finding) -> Vec<(&'static str, String)> {
     } else {
         finding.writers().join(", ")
     };
-    let mut rate = counted(finding.cycles(), "cycle");
+    let mut rate = counted(finding.cycles() as usize, "cycle");
     rate.extend(finding.period().map(|period| format!(", about every {}", duration(period))));
-    let restarts = match (finding.rolls(), finding.pods_deleted()) {
+    let restarts = match (finding.rolls() as usize, finding.pods_deleted() as usize) {
         (0, _) => "none seen".to_owned(),
         (rolls, 0) => counted(rolls, "roll"),
         (rolls, pods) => format!("{}, {} deleted", counted(rolls, "roll"), counted(pods, "pod")),

@@ -10,7 +10,11 @@ mod connection;
 mod credentials;
 mod input;
 mod kubectl;
+#[cfg(unix)]
+mod login;
 mod output;
 mod rule_discovery;
 mod shell;
 mod support;
+mod tls;
+mod tls_server;

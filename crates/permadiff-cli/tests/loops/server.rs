@@ -7,6 +7,7 @@ use std::io::{self, BufRead, BufReader, Write};
 use std::net::{TcpListener, TcpStream};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use permadiff_testkit::eventually;
 use serde_json::{Value, json};
@@ -23,11 +24,15 @@ struct State {
     version: u64,
     /// By resource and name.
     objects: BTreeMap<(String, String), Value>,
-    watches: Vec<(String, TcpStream)>,
+    watches: Vec<(String, Arc<TcpStream>)>,
+    /// The events so far, with their resource and version, for a watch that resumes.
+    history: Vec<(String, u64, Value)>,
+    /// Requests that hold this text get their headers, and then nothing.
+    stalled: Option<&'static str>,
     /// The status with which to answer for paths that end in this way.
     failure: Option<(&'static str, u16)>,
     has_failed_a_request: bool,
-    /// Sent to each new watch on ConfigMaps.
+    /// Sent to the first watch on ConfigMaps.
     script: Vec<Value>,
 }
 
@@ -63,14 +68,35 @@ impl Server {
     /// Stores an object once its kind is watched, and tells the watch.
     pub async fn store(&self, object: &Value) {
         let resource = resource_of(object);
-        let watched = |state: &State| state.watches.iter().any(|(own, _)| *own == resource);
-        eventually("a watch is open", async || watched(&self.state.lock().unwrap()).then_some(()))
-            .await;
+        self.await_watch(&resource).await;
         let event = json!({"type": "MODIFIED", "object": self.store_unseen(object)});
         let mut state = self.state.lock().unwrap();
-        for (_, watch) in state.watches.iter_mut().filter(|(own, _)| *own == resource) {
-            writeln!(watch, "{event}").unwrap();
+        for (_, watch) in state.watches.iter().filter(|(own, _)| *own == resource) {
+            // The client may have hung up to start its next round.
+            let _ = writeln!(&**watch, "{event}");
         }
+        let version = state.version;
+        state.history.push((resource, version, event));
+    }
+
+    /// Stores an object while the connections of the open watches lose all that is sent.
+    pub async fn store_lost(&self, object: &Value) {
+        self.await_watch(&resource_of(object)).await;
+        let event = json!({"type": "MODIFIED", "object": self.store_unseen(object)});
+        let mut state = self.state.lock().unwrap();
+        let version = state.version;
+        state.history.push((resource_of(object), version, event));
+    }
+
+    pub async fn await_watch(&self, resource: &str) {
+        let watched = |state: &State| state.watches.iter().any(|(own, _)| own == resource);
+        eventually("a watch is open", async || watched(&self.state.lock().unwrap()).then_some(()))
+            .await;
+    }
+
+    /// Leaves the requests that hold `text` open and unanswered from now on.
+    pub fn stall(&self, text: &'static str) {
+        self.state.lock().unwrap().stalled = Some(text);
     }
 
     /// Stores an object that only the next list shows.
@@ -84,7 +110,7 @@ impl Server {
         object
     }
 
-    /// Has each watch on ConfigMaps begin with these versions.
+    /// Has the first watch on ConfigMaps begin with these versions.
     pub fn script(&self, versions: impl IntoIterator<Item = Value>) {
         let versions = versions.into_iter().map(|version| self.store_unseen(&version)).collect();
         self.state.lock().unwrap().script = versions;
@@ -92,8 +118,8 @@ impl Server {
 
     /// Ends every watch as a compaction does.
     pub fn expire_watches(&self) {
-        for (_, mut watch) in self.state.lock().unwrap().watches.drain(..) {
-            writeln!(watch, "{}", json!({"type": "ERROR", "object": status(410)})).unwrap();
+        for (_, watch) in self.state.lock().unwrap().watches.drain(..) {
+            let _ = writeln!(&*watch, "{}", json!({"type": "ERROR", "object": status(410)}));
         }
     }
 
@@ -122,7 +148,7 @@ fn status(code: u16) -> Value {
     json!({"apiVersion": "v1", "kind": "Status", "status": "Failure", "code": code, "reason": "Staged", "message": "staged failure"})
 }
 
-fn answer(mut connection: TcpStream, state: &Mutex<State>) -> io::Result<()> {
+fn answer(mut connection: TcpStream, shared: &Mutex<State>) -> io::Result<()> {
     let lines = BufReader::new(&connection).lines().map_while(Result::ok);
     let request: Vec<String> = lines.take_while(|line| !line.is_empty()).collect();
     let Some(target) = request.first().and_then(|line| line.split(' ').nth(1)) else {
@@ -130,14 +156,22 @@ fn answer(mut connection: TcpStream, state: &Mutex<State>) -> io::Result<()> {
     };
     let (path, query) = target.split_once('?').unwrap_or((target, ""));
     let resource = path.trim_end_matches('/').rsplit('/').next().unwrap();
-    let mut state = state.lock().unwrap();
+    let mut state = shared.lock().unwrap();
     let failure = state.failure.filter(|(end, _)| path.ends_with(end) && resource != "version");
     state.has_failed_a_request |= failure.is_some();
     let code = failure.map_or(200, |(_, code)| code);
     write!(connection, "HTTP/1.1 {code} Staged\r\nConnection: close\r\n\r\n")?;
+    if state.stalled.is_some_and(|text| target.contains(text)) {
+        drop(state);
+        return io::copy(&mut connection, &mut io::sink()).map(drop);
+    }
+    let number = |name: &str| {
+        query.split('&').find_map(|pair| pair.strip_prefix(name)?.parse::<u64>().ok()).unwrap()
+    };
     let body = match resource {
         _ if failure.is_some() => status(code),
         "version" => json!({}),
+        "shop" => json!({"metadata": {"name": "shop"}}),
         "apis" => json!({"groups": []}),
         "v1" => {
             let served = ["ConfigMap", "Secret", "Event"].map(|kind| {
@@ -147,10 +181,22 @@ fn answer(mut connection: TcpStream, state: &Mutex<State>) -> io::Result<()> {
             json!({"groupVersion": "v1", "resources": served})
         }
         _ if query.contains("watch=true") => {
-            for object in state.script.iter().filter(|_| resource == "configmaps") {
+            let script = if resource == "configmaps" { state.script.split_off(0) } else { vec![] };
+            for object in script {
                 writeln!(connection, "{}", json!({"type": "MODIFIED", "object": object}))?;
             }
+            for (own, version, event) in &state.history {
+                if own == resource && *version > number("resourceVersion=") {
+                    writeln!(connection, "{event}")?;
+                }
+            }
+            // The connection closes when it leaves the list.
+            let connection = Arc::new(connection);
+            let own = Arc::downgrade(&connection);
             state.watches.push((resource.to_owned(), connection));
+            drop(state);
+            std::thread::sleep(Duration::from_secs(number("timeoutSeconds=")));
+            shared.lock().unwrap().watches.retain(|(_, watch)| Arc::as_ptr(watch) != own.as_ptr());
             return Ok(());
         }
         _ => {

@@ -35,9 +35,11 @@ fn a_loop_fails_the_gate_and_is_printed_once_with_its_full_count() {
 }
 
 #[test]
-fn a_watch_that_can_find_nothing_warns() {
-    let run = Server::start().sandbox().run("watch --kind events --for 100ms").exits(0);
+fn a_watch_that_can_find_nothing_says_so() {
+    let server = Server::start();
+    let run = server.sandbox().run("watch --kind events,secrets --for 100ms").exits(0);
     run.warns("events change all the time").warns("nothing to watch in namespace shop");
+    server.sandbox().run("watch --kind events --for 100ms").fails("leaves nothing to watch");
 }
 
 #[test]

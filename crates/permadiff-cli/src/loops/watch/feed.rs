@@ -1,139 +1,284 @@
-//! Streams from the API server that keep going whatever fails.
+//! Lists and watches one kind, and reports whenever it cannot vouch for what it has delivered.
+//!
+//! A stalled connection looks like a quiet cluster. So a watch runs in short rounds, each of which
+//! the server must end on time, and each starts from the last resourceVersion of the one before.
 
-use std::time::Duration;
+use std::pin::pin;
+use std::time::{Duration, Instant};
 
-use futures::stream::{self, BoxStream, StreamExt};
-use kube::api::{Api, DynamicObject, ListParams};
-use kube::runtime::watcher::{self, Event};
+use futures::StreamExt;
+use kube::Client;
+use kube::api::{ListParams, WatchEvent, WatchParams};
+use kube::core::Request;
+use serde_json::Value;
+use tokio::sync::{mpsc, watch};
+use tokio::time::{sleep, timeout};
+
+use super::kinds::Kind;
 
 /// Parsed objects are many times their size on the wire, and every kind holds a page at once.
 const PAGE_SIZE: u32 = 200;
 
+const ROUND: Duration = Duration::from_secs(20);
+/// Long enough for the server to send what an earlier connection has lost. Such a round follows a
+/// bad one, and ends the run.
+pub(super) const SHORT_ROUND: Duration = Duration::from_secs(1);
+/// After this many bad rounds in a row, the watch counts as failed.
+const ATTEMPTS: u32 = 3;
+
 const FIRST_RETRY: Duration = Duration::from_millis(500);
 const LONGEST_RETRY: Duration = Duration::from_secs(10);
-/// Rights are granted by people, who take their time. But a server that has only just started
-/// refuses too, so even these pauses begin short.
+/// Missing rights are seldom granted at once. The pauses still begin short, because a server that
+/// has just started refuses everyone.
 const LONGEST_REFUSED_RETRY: Duration = Duration::from_secs(60);
 
 pub(super) enum Message {
     /// From the watch on the kind with this index.
-    Event(usize, Box<Event<DynamicObject>>),
-    Failed(usize, Failure),
+    Watch(usize, Event),
     /// The next page of ReplicaSets or ControllerRevisions.
-    Revisions(Vec<DynamicObject>),
+    Revisions(Vec<Value>),
     RevisionsEnded(Option<Failure>),
+}
+
+pub(super) enum Event {
+    ListBegan,
+    Page(Vec<Value>),
+    /// `missed_writes` says that the list shows writes which the watch before it did not deliver.
+    ListEnded {
+        missed_writes: bool,
+    },
+    Stored(Value),
+    Deleted(Value),
+    Failed(Failure),
+    /// The last round has ended, so every write of the run has been delivered.
+    CaughtUp,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Failure {
     pub text: String,
-    /// The server answered that it will not serve this.
-    pub refused: bool,
+    code: Option<u16>,
 }
 
 impl Failure {
-    fn of_status(code: u16, message: &str) -> Self {
-        let text = match code {
-            403 => "not allowed to list and watch it",
-            404 => "the cluster does not serve it",
-            _ => message,
-        };
-        Self { text: text.to_owned(), refused: matches!(code, 403 | 404) }
+    fn new(text: &str) -> Self {
+        Self { text: text.to_owned(), code: None }
     }
 
-    fn of_request(error: kube::Error) -> Self {
+    /// The server answered that it will not serve this.
+    pub(super) fn is_refusal(&self) -> bool {
+        matches!(self.code, Some(400 | 403 | 404))
+    }
+
+    /// The server no longer has the resourceVersion that was asked for.
+    fn is_expiry(&self) -> bool {
+        self.code == Some(410)
+    }
+}
+
+impl From<kube::Error> for Failure {
+    fn from(error: kube::Error) -> Self {
         match error {
-            kube::Error::Api(status) => Self::of_status(status.code, &status.message),
+            kube::Error::Api(status) => {
+                let text = match status.code {
+                    403 => "not allowed to list and watch it",
+                    404 => "the cluster does not serve it",
+                    _ => &status.message,
+                };
+                Self { code: Some(status.code), ..Self::new(text) }
+            }
             // The parser's message may quote the object, and that may be a Secret.
-            kube::Error::SerdeError(_) => Self {
-                text: "the server's answer is cut off or malformed".to_owned(),
-                refused: false,
-            },
-            other => {
-                Self { text: anyhow::Error::from(other).root_cause().to_string(), refused: false }
-            }
-        }
-    }
-
-    /// An expired watch is no failure: it only calls for a new list.
-    fn of_watch(error: watcher::Error) -> Option<Self> {
-        use watcher::Error::{InitialListFailed, WatchError, WatchFailed, WatchStartFailed};
-        match error {
-            WatchError(status) => {
-                (status.code != 410).then(|| Self::of_status(status.code, &status.message))
-            }
-            InitialListFailed(error) | WatchStartFailed(error) | WatchFailed(error) => {
-                Some(Self::of_request(error))
-            }
-            other => Some(Self { text: other.to_string(), refused: false }),
+            kube::Error::SerdeError(_) => Self::new("the server's answer is cut off or malformed"),
+            other => Self::new(&anyhow::Error::from(other).root_cause().to_string()),
         }
     }
 }
 
-/// Lists and watches for ever. After a failure it lists again, since the server that comes back
-/// may not know the old resourceVersion.
-pub(super) fn watch(
-    index: usize,
-    api: Api<DynamicObject>,
-    selector: Option<String>,
-) -> BoxStream<'static, Message> {
-    let config = watcher::Config {
-        label_selector: selector,
-        ..watcher::Config::default().page_size(PAGE_SIZE)
-    };
-    let start = move |pause: Duration| {
-        let events = watcher::watcher(api.clone(), config.clone());
-        stream::once(async move {
-            tokio::time::sleep(pause).await;
-            events
-        })
-        .flatten()
-        .boxed()
-    };
-    let state = (start(Duration::ZERO), FIRST_RETRY, start);
-    let messages = stream::unfold(state, move |(mut events, pause, start)| async move {
+/// What all the feeds of one run share.
+#[derive(Clone)]
+pub(super) struct Feed {
+    pub client: Client,
+    /// `None` is every namespace.
+    pub namespace: Option<String>,
+    pub selector: Option<String>,
+    /// How late the server may be in beginning or ending a round.
+    pub patience: Duration,
+    pub messages: mpsc::Sender<Message>,
+    /// Turns true when the run's time is up.
+    pub closing: watch::Receiver<bool>,
+}
+
+impl Feed {
+    /// Runs until the run is closing. After a failure it lists again, since the server that comes
+    /// back may not know the old resourceVersion.
+    pub(super) async fn watch(self, index: usize, kind: Kind) {
+        let mut watch = Watch { feed: &self, index, kind, version: None };
+        let (mut pause, mut had_last_chance) = (FIRST_RETRY, false);
         loop {
-            match events.next().await?.map_err(Failure::of_watch) {
-                Ok(event) => {
-                    let pause = if matches!(event, Event::InitDone) { FIRST_RETRY } else { pause };
-                    return Some((Message::Event(index, Box::new(event)), (events, pause, start)));
+            let began = Instant::now();
+            let run = async {
+                watch.list().await?;
+                watch.follow().await
+            };
+            let failure = match run.await {
+                Ok(()) => return watch.send(Event::CaughtUp).await,
+                // An expiry only calls for a new list, but a closing run must not try for ever.
+                Err(failure) if failure.is_expiry() && !had_last_chance => {
+                    had_last_chance = *self.closing.borrow();
+                    sleep(FIRST_RETRY).await;
+                    continue;
                 }
-                Err(None) => events = start(FIRST_RETRY),
-                Err(Some(failure)) => {
-                    let longest =
-                        if failure.refused { LONGEST_REFUSED_RETRY } else { LONGEST_RETRY };
-                    let pause = pause.min(longest);
-                    return Some((
-                        Message::Failed(index, failure),
-                        (start(pause), pause * 2, start),
-                    ));
-                }
+                Err(failure) => failure,
+            };
+            if began.elapsed() > LONGEST_REFUSED_RETRY {
+                pause = FIRST_RETRY;
+            }
+            pause =
+                pause.min(if failure.is_refusal() { LONGEST_REFUSED_RETRY } else { LONGEST_RETRY });
+            watch.send(Event::Failed(failure)).await;
+            if timeout(pause, self.until_closing()).await.is_ok() {
+                return;
+            }
+            pause *= 2;
+        }
+    }
+
+    /// Lists each of `kinds` once. Revisions need not carry their workload's labels.
+    pub(super) async fn revisions(self, kinds: Vec<Kind>) {
+        for kind in kinds {
+            let listed = self.list(&kind, None, Message::Revisions).await;
+            self.send(Message::RevisionsEnded(listed.err())).await;
+        }
+    }
+
+    /// Sends a message for each page, and returns the list's resourceVersion.
+    async fn list(
+        &self,
+        kind: &Kind,
+        selector: Option<String>,
+        mut message: impl FnMut(Vec<Value>) -> Message,
+    ) -> Result<String, Failure> {
+        let mut parameters =
+            ListParams { label_selector: selector, ..ListParams::default().limit(PAGE_SIZE) };
+        loop {
+            let request =
+                self.request(kind).list(&parameters).map_err(kube::Error::BuildRequest)?;
+            let mut page: Value = self.client.request(request).await?;
+            let version = version_of(&page)
+                .ok_or_else(|| Failure::new("the server's answer is not a list"))?
+                .to_owned();
+            let items = page["items"].as_array_mut().map(std::mem::take).unwrap_or_default();
+            self.send(message(items.into_iter().map(|item| kind.with_type(item)).collect())).await;
+            match page["metadata"]["continue"].as_str().filter(|token| !token.is_empty()) {
+                Some(token) => parameters = parameters.continue_token(token),
+                None => return Ok(version),
             }
         }
-    });
-    messages.boxed()
+    }
+
+    fn request(&self, kind: &Kind) -> Request {
+        Request::new(kind.url_path(self.namespace.as_deref()))
+    }
+
+    async fn send(&self, message: Message) {
+        // This fails only once the run is over.
+        let _ = self.messages.send(message).await;
+    }
+
+    async fn until_closing(&self) {
+        let _ = self.closing.clone().wait_for(|closing| *closing).await;
+    }
 }
 
-/// Lists once, page by page.
-pub(super) fn revisions(api: Api<DynamicObject>) -> BoxStream<'static, Message> {
-    let first = ListParams::default().limit(PAGE_SIZE);
-    let pages = stream::unfold(Some(first), move |params| {
-        let api = api.clone();
-        async move {
-            let params = params?;
-            Some(match api.list(&params).await {
-                Ok(page) => {
-                    let next = page.metadata.continue_.filter(|token| !token.is_empty());
-                    let end = next.is_none().then_some(Message::RevisionsEnded(None));
-                    let messages =
-                        [Message::Revisions(page.items)].into_iter().chain(end).collect();
-                    (messages, next.map(|token| params.continue_token(&token)))
+struct Watch<'a> {
+    feed: &'a Feed,
+    index: usize,
+    kind: Kind,
+    /// Every write up to this resourceVersion has been delivered.
+    version: Option<String>,
+}
+
+impl Watch<'_> {
+    async fn list(&mut self) -> Result<(), Failure> {
+        self.send(Event::ListBegan).await;
+        let mut missed_writes = false;
+        let message = |page: Vec<Value>| {
+            missed_writes |= page.iter().any(|object| self.has_missed(object));
+            Message::Watch(self.index, Event::Page(page))
+        };
+        self.version = Some(self.feed.list(&self.kind, self.feed.selector.clone(), message).await?);
+        self.send(Event::ListEnded { missed_writes }).await;
+        Ok(())
+    }
+
+    /// Where resourceVersions are not numbers, nothing shows that the object is as it was.
+    fn has_missed(&self, object: &Value) -> bool {
+        let Some(delivered) = &self.version else { return false };
+        let listed = version_of(object).and_then(|version| version.parse::<u128>().ok());
+        listed.zip(delivered.parse().ok()).is_none_or(|(listed, delivered)| listed > delivered)
+    }
+
+    /// Returns once the last round has ended.
+    async fn follow(&mut self) -> Result<(), Failure> {
+        let (feed, mut bad_rounds) = (self.feed, 0);
+        loop {
+            let is_last = *feed.closing.borrow();
+            let outcome = tokio::select! {
+                outcome = self.round(if is_last || bad_rounds > 0 { SHORT_ROUND } else { ROUND }) => outcome,
+                () = feed.until_closing(), if !is_last => continue,
+            };
+            bad_rounds = if outcome.is_ok() { 0 } else { bad_rounds + 1 };
+            match outcome {
+                Ok(()) if is_last => return Ok(()),
+                Ok(()) => {}
+                Err(failure)
+                    if failure.is_refusal() || failure.is_expiry() || bad_rounds == ATTEMPTS =>
+                {
+                    return Err(failure);
                 }
-                Err(error) => {
-                    (vec![Message::RevisionsEnded(Some(Failure::of_request(error)))], None)
-                }
-            })
+                Err(_) => sleep(FIRST_RETRY * bad_rounds).await,
+            }
         }
-    });
-    pages.flat_map(stream::iter).boxed()
+    }
+
+    async fn round(&mut self, length: Duration) -> Result<(), Failure> {
+        let parameters = WatchParams {
+            label_selector: self.feed.selector.clone(),
+            ..WatchParams::default().timeout(length.as_secs() as u32)
+        };
+        let version = self.version.as_deref().unwrap_or_default();
+        let request = self.feed.request(&self.kind).watch(&parameters, version);
+        let request = request.map_err(kube::Error::BuildRequest)?;
+        let (began, patience) = (Instant::now(), self.feed.patience);
+        let silent = |_| Failure::new("the server has stopped answering");
+        // A proxy on the way may hold the whole answer back until the round ends.
+        let events = timeout(length + patience, self.feed.client.request_events::<Value>(request));
+        let mut events = pin!(events.await.map_err(silent)??);
+        while let Some(event) = timeout(length + patience, events.next()).await.map_err(silent)? {
+            let (object, event): (Value, fn(Value) -> Event) = match event? {
+                WatchEvent::Added(object) | WatchEvent::Modified(object) => (object, Event::Stored),
+                WatchEvent::Deleted(object) => (object, Event::Deleted),
+                WatchEvent::Bookmark(bookmark) => {
+                    self.version = Some(bookmark.metadata.resource_version);
+                    continue;
+                }
+                WatchEvent::Error(status) => return Err(kube::Error::Api(status).into()),
+            };
+            let version = version_of(&object).map(str::to_owned);
+            self.send(event(self.kind.with_type(object))).await;
+            self.version = version.or(self.version.take());
+        }
+        if began.elapsed() < SHORT_ROUND {
+            return Err(Failure::new("the server closes each watch at once"));
+        }
+        Ok(())
+    }
+
+    async fn send(&self, event: Event) {
+        self.feed.send(Message::Watch(self.index, event)).await;
+    }
+}
+
+fn version_of(object: &Value) -> Option<&str> {
+    object["metadata"]["resourceVersion"].as_str()
 }

@@ -1,28 +1,32 @@
 //! `permadiff watch`: loops in a running cluster.
 
+mod coverage;
 mod feed;
 mod kinds;
 mod metrics;
+mod scope;
 mod session;
 
 use std::net::SocketAddr;
 use std::pin::pin;
 use std::process::ExitCode;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
-use anyhow::Result;
-use futures::stream::{self, SelectAll, StreamExt};
+use anyhow::{Result, bail};
 use permadiff_loops::Detector;
-use tokio::time::{MissedTickBehavior, interval, sleep};
+use tokio::sync::mpsc;
+use tokio::time::{MissedTickBehavior, interval, sleep, timeout};
 
+use self::feed::{Event, Feed, Message, SHORT_ROUND};
 use self::metrics::Server;
+use self::scope::Scope;
 use self::session::Session;
 use super::output::status;
 use super::{LoopArgs, exit_code, parse_duration};
 use crate::cluster::{self, ClusterArgs};
-use crate::{print, serve};
+use crate::serve;
 
-/// A kind whose first list takes longer than this does not hold up the start.
+/// A run with no end waits this long for the next page of its first lists.
 const LONGEST_START: Duration = Duration::from_secs(120);
 const TICK: Duration = Duration::from_secs(1);
 
@@ -33,7 +37,7 @@ const TICK: Duration = Duration::from_secs(1);
   permadiff watch -A --for 60s -o json
   permadiff watch -A --kind default,secrets,postgresqls --listen :9090
 
-Exit code: 0 for no loop, 1 for a loop, 2 for a failure.")]
+Exit code: 0 for no loop, 1 for a loop, 2 for a failure or if part of the run could not be checked.")]
 pub struct WatchArgs {
     /// Watch every namespace
     #[arg(short = 'A', long, conflicts_with = "namespace")]
@@ -75,58 +79,82 @@ async fn run(args: WatchArgs, detector: Detector) -> Result<ExitCode> {
     server
         .iter()
         .for_each(|server| status(format!("Serving /metrics and /healthz at {}.", server.address)));
-    let client = args.cluster.connect().await?;
-    let namespace = (!args.all_namespaces).then(|| client.default_namespace());
+    let (client, patience) = (args.cluster.connect().await?, args.cluster.patience());
     let kinds = kinds::resolve(&client, &args.kind).await?;
+    let namespace = (!args.all_namespaces).then(|| client.default_namespace());
+    let scope = Scope::look_up(&client, namespace, args.selector, patience).await;
 
-    for kind in kinds.iter().map(|kind| &kind.resource) {
-        if !Detector::follows(&kind.api_version, &kind.kind) {
-            print::warning(format!(
-                "{} change all the time by design, so no loop is reported in them",
-                kind.plural
-            ));
-        }
+    let (sender, mut messages) = mpsc::channel(1);
+    let (close, closing) = tokio::sync::watch::channel(false);
+    let (namespace, selector) = (scope.namespace.clone(), scope.selector.clone());
+    let feed = Feed { client, namespace, selector, patience, messages: sender, closing };
+    for (index, kind) in kinds.iter().enumerate() {
+        tokio::spawn(feed.clone().watch(index, kind.clone()));
     }
-
-    let mut scope =
-        namespace.map_or("in all namespaces".to_owned(), |name| format!("in namespace {name}"));
-    scope.extend(args.selector.as_ref().map(|selector| format!(" with labels {selector}")));
     let mut session =
         Session::new(detector, &kinds, args.loops.output(), scope, args.duration.is_some());
-    let watches = kinds.iter().enumerate();
-    let mut messages: SelectAll<_> = watches
-        .map(|(index, kind)| {
-            feed::watch(index, kind.api(&client, namespace), args.selector.clone())
-        })
-        .collect();
 
     let mut interrupted = pin!(serve::interruption());
-    let mut timer = pin!(sleep(LONGEST_START));
+    let longest_start = if args.duration.is_some() { patience } else { LONGEST_START };
+    tokio::select! {
+        () = &mut interrupted => bail!("interrupted before the watch had begun"),
+        listed = first_lists(&mut session, &mut messages, longest_start) => listed?,
+    }
+    tokio::spawn(feed.revisions(session.begin()?));
+
+    let began = Instant::now();
+    let mut end = pin!(sleep(args.duration.unwrap_or(Duration::MAX)));
     let mut ticks = interval(TICK);
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
-    let mut has_begun = false;
     loop {
         tokio::select! {
             () = &mut interrupted => break,
-            // However short the run, it lists the suspects.
-            () = &mut timer, if !session.is_seeking_suspects() => if has_begun { break },
-            Some(message) = messages.next() => session.handle(message)?,
+            () = &mut end => break,
+            Some(message) = messages.recv() => session.handle(message)?,
             _ = ticks.tick() => {
                 session.tidy();
                 server.iter().for_each(|server| server.publish(session.readings(), SystemTime::now()));
             }
         }
-        if !has_begun && (session.is_ready() || timer.is_elapsed()) {
-            has_begun = true;
-            let lists: Vec<_> = session
-                .begin()?
-                .iter()
-                .map(|kind| feed::revisions(kind.api(&client, namespace)))
-                .collect();
-            messages.push(stream::iter(lists).flatten().boxed());
-            timer.set(sleep(args.duration.unwrap_or(Duration::MAX)));
-            ticks.reset_immediately();
+    }
+
+    let watched = began.elapsed();
+    close.send_replace(true);
+    tokio::select! {
+        () = serve::interruption() => {}
+        caught_up = last_rounds(&mut session, &mut messages, patience + SHORT_ROUND) => caught_up?,
+    }
+    Ok(exit_code(session.end(watched)?.into()))
+}
+
+/// Returns once every kind has been listed or refused, or no page has come for `patience`.
+async fn first_lists(
+    session: &mut Session,
+    messages: &mut mpsc::Receiver<Message>,
+    patience: Duration,
+) -> Result<()> {
+    let mut last_page = Instant::now();
+    while !session.coverage.is_ready()
+        && let Some(left) = patience.checked_sub(last_page.elapsed())
+        && let Ok(Some(message)) = timeout(left, messages.recv()).await
+    {
+        let is_page = matches!(message, Message::Watch(_, Event::Page(_)));
+        session.handle(message)?;
+        if is_page {
+            last_page = Instant::now();
         }
     }
-    Ok(exit_code(session.end()?.into()))
+    Ok(())
+}
+
+/// Returns once every feed has ended, or none has sent anything for `patience`.
+async fn last_rounds(
+    session: &mut Session,
+    messages: &mut mpsc::Receiver<Message>,
+    patience: Duration,
+) -> Result<()> {
+    while let Ok(Some(message)) = timeout(patience, messages.recv()).await {
+        session.handle(message)?;
+    }
+    Ok(())
 }

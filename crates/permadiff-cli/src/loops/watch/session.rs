@@ -1,19 +1,18 @@
-//! What a running watch knows, and what it says as messages arrive.
+//! Hands a running watch's messages to the detector, and prints what it finds.
 
 use std::collections::BTreeSet;
-use std::time::{Instant, SystemTime};
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Result, bail};
-use kube::api::DynamicObject;
-use kube::runtime::watcher::Event;
 use permadiff_loops::{Detector, Finding, ObjectId};
-use serde_json::Value;
 
-use super::feed::{Failure, Message};
+use super::coverage::Coverage;
+use super::feed::{Event, Message};
 use super::kinds::Kind;
 use super::metrics::Readings;
-use crate::loops::output::{Output, counted, duration, status};
-use crate::print;
+use super::scope::Scope;
+use crate::loops::output::{Output, duration, status};
+use crate::print::{self, counted};
 
 /// Objects are kept packed, so this holds some hundreds of thousands.
 const MEMORY_LIMIT: usize = 384 << 20;
@@ -21,34 +20,22 @@ const MEMORY_LIMIT: usize = 384 << 20;
 const BLIND_SPOT: &str = "A watch cannot see writes that store nothing, such as one that a webhook undoes, nor a loop \
                           slower than this run. `permadiff explain` finds those in an audit log or the operator's log.";
 
-struct Watch {
-    kind: Kind,
-    /// When the list under way began.
-    listing: SystemTime,
-    has_listed: bool,
-    failure: Option<Failure>,
-    warned_of_refusal: bool,
-}
-
-impl Watch {
-    fn works(&self) -> bool {
-        self.has_listed && self.failure.is_none()
-    }
-}
-
 pub(super) struct Session {
     detector: Detector,
-    watches: Vec<Watch>,
+    pub coverage: Coverage,
     output: Output,
-    /// Where is watched, in words.
-    scope: String,
+    scope: Scope,
     /// A run of fixed length prints each finding once, at its end, with its full counts.
     prints_at_end: bool,
+    /// For each kind, when its latest list began.
+    list_times: Vec<SystemTime>,
     /// How many lists of revisions are still being read.
     revision_lists: usize,
+    revision_failure: Option<String>,
     suspects: Vec<Finding>,
+    /// An object has shown that the namespace and the selector are not mistyped.
+    has_seen_scope: bool,
     has_found_loop: bool,
-    began: Option<Instant>,
     warned_of_memory: bool,
 }
 
@@ -57,49 +44,34 @@ impl Session {
         detector: Detector,
         kinds: &[Kind],
         output: Output,
-        scope: String,
+        scope: Scope,
         prints_at_end: bool,
     ) -> Self {
-        let watch = |kind: &Kind| Watch {
-            kind: kind.clone(),
-            listing: SystemTime::now(),
-            has_listed: false,
-            failure: None,
-            warned_of_refusal: false,
-        };
         Self {
             detector: detector.memory_limit(MEMORY_LIMIT),
-            watches: kinds.iter().map(watch).collect(),
+            coverage: Coverage::new(kinds),
             output,
             scope,
             prints_at_end,
+            list_times: vec![SystemTime::now(); kinds.len()],
             revision_lists: 0,
+            revision_failure: None,
             suspects: Vec::new(),
+            has_seen_scope: false,
             has_found_loop: false,
-            began: None,
             warned_of_memory: false,
         }
     }
 
-    /// Whether every kind has been listed or has failed.
-    pub(super) fn is_ready(&self) -> bool {
-        self.watches.iter().all(|watch| watch.has_listed || watch.failure.is_some())
-    }
-
-    pub(super) fn is_seeking_suspects(&self) -> bool {
-        self.revision_lists > 0
-    }
-
-    /// Says that the watch is on. Returns the kinds whose revisions are worth a look.
+    /// Says that the watch is on. Returns the kinds that hold the watched workloads' revisions.
     pub(super) fn begin(&mut self) -> Result<Vec<Kind>> {
-        self.check_sight()?;
-        self.began = Some(Instant::now());
+        self.coverage.begin(&self.scope.to_string())?;
         status(format!("Watching {}.", self.extent()));
-        if self.detector.followed() == 0 {
-            print::warning(format!("there is nothing to watch {} yet", self.scope));
+        if !self.has_seen_scope {
+            let doubt = self.scope.doubt().map(|doubt| format!(": {doubt}")).unwrap_or_default();
+            print::warning(format!("there is nothing to watch {} yet{doubt}", self.scope));
         }
-        let working = self.watches.iter().filter(|watch| watch.works());
-        let mut kinds: Vec<Kind> = working.filter_map(|watch| watch.kind.revisions()).collect();
+        let mut kinds: Vec<Kind> = self.coverage.working().filter_map(Kind::revisions).collect();
         kinds.sort_by_key(Kind::name);
         kinds.dedup();
         self.revision_lists = kinds.len();
@@ -109,24 +81,20 @@ impl Session {
     pub(super) fn handle(&mut self, message: Message) -> Result<()> {
         let now = SystemTime::now();
         match message {
-            Message::Event(index, event) => {
-                let news = self.event(index, *event, now);
-                self.has_found_loop |= news.is_some();
-                self.announce(news.as_slice())?;
+            Message::Watch(index, event) => {
+                let news = self.event(index, event, now);
+                self.has_found_loop |= !news.is_empty();
+                self.announce(&news)?;
             }
-            Message::Failed(index, failure) => self.failed(index, failure),
             Message::Revisions(page) => {
-                let objects = page.iter().filter_map(|object| serde_json::to_value(object).ok());
-                objects.for_each(|object| self.detector.revision(&object, now));
+                page.iter().for_each(|object| self.detector.revision(object, now));
             }
             Message::RevisionsEnded(failure) => {
                 self.revision_lists -= 1;
-                failure.iter().for_each(|failure| {
-                    print::warning(format!(
-                        "cannot look for suspects in old revisions: {}",
-                        failure.text
-                    ))
-                });
+                if let Some(failure) = failure {
+                    let cause = self.revision_failure.insert(failure.text);
+                    print::warning(format!("cannot look for suspects in old revisions: {cause}"));
+                }
                 let suspects = self.detector.take_suspects(now);
                 self.announce(&suspects)?;
                 self.suspects.extend(suspects);
@@ -135,64 +103,42 @@ impl Session {
         Ok(())
     }
 
-    fn event(
-        &mut self,
-        index: usize,
-        event: Event<DynamicObject>,
-        now: SystemTime,
-    ) -> Option<Finding> {
-        let watch = &mut self.watches[index];
-        let resource = &watch.kind.resource;
-        // The items of a list do not say what they are.
-        let typed = |object: DynamicObject| {
-            let mut object = serde_json::to_value(object).ok().filter(Value::is_object)?;
-            object["apiVersion"] = resource.api_version.as_str().into();
-            object["kind"] = resource.kind.as_str().into();
-            Some(object)
+    /// Returns the findings that are news.
+    fn event(&mut self, index: usize, event: Event, now: SystemTime) -> Vec<Finding> {
+        let kind = self.coverage.kind(index);
+        let objects = match &event {
+            Event::Page(page) => page.len(),
+            Event::Stored(_) => 1,
+            _ => 0,
         };
+        // Pods alone are not followed, and an object without a namespace proves none.
+        self.has_seen_scope |= objects > 0
+            && !kind.is_pod()
+            && (kind.namespaced || !self.coverage.states().any(|(kind, _)| kind.namespaced));
+        let mut news = Vec::new();
         match event {
-            Event::Init => watch.listing = now,
-            Event::InitApply(_) if watch.kind.is_pod() => {}
-            Event::InitApply(object) | Event::Apply(object) => {
-                return self.detector.stored(typed(object)?, now);
+            Event::ListBegan => self.list_times[index] = now,
+            // The detector would take a listed pod for one that was just created.
+            Event::Page(_) if kind.is_pod() => {}
+            Event::Page(page) => {
+                news.extend(
+                    page.into_iter().filter_map(|object| self.detector.stored(object, now)),
+                );
             }
-            Event::Delete(object) => return self.detector.deleted(typed(object)?, now),
-            Event::InitDone => {
-                self.detector.listed(&resource.api_version, &resource.kind, watch.listing);
-                watch.has_listed = true;
-                if watch.failure.take().is_some_and(|failure| !failure.refused)
-                    && !self.has_outage()
-                {
-                    status("Watching again.");
-                }
+            Event::ListEnded { missed_writes } => {
+                self.detector.listed(
+                    &kind.resource.api_version,
+                    &kind.resource.kind,
+                    self.list_times[index],
+                );
+                self.coverage.listed(index, missed_writes);
             }
+            Event::Stored(object) => news.extend(self.detector.stored(object, now)),
+            Event::Deleted(object) => news.extend(self.detector.deleted(object, now)),
+            Event::Failed(failure) => self.coverage.failed(index, failure),
+            Event::CaughtUp => self.coverage.caught_up(index),
         }
-        None
-    }
-
-    fn failed(&mut self, index: usize, mut failure: Failure) {
-        // A server that is coming back refuses everyone until it has read its roles.
-        let Watch { has_listed, failure: last, .. } = &self.watches[index];
-        failure.refused &= !(*has_listed && last.as_ref().is_some_and(|last| !last.refused));
-        // When the server goes, every watch fails, and one warning will do.
-        let is_news = match failure.refused {
-            true => !std::mem::replace(&mut self.watches[index].warned_of_refusal, true),
-            false => !self.has_outage(),
-        };
-        if is_news {
-            print::warning(format!(
-                "cannot watch {}: {}; will try again",
-                self.watches[index].kind.name(),
-                failure.text
-            ));
-        }
-        self.watches[index].failure = Some(failure);
-    }
-
-    fn has_outage(&self) -> bool {
-        self.watches
-            .iter()
-            .any(|watch| watch.failure.as_ref().is_some_and(|failure| !failure.refused))
+        news
     }
 
     fn announce(&self, findings: &[Finding]) -> Result<()> {
@@ -201,16 +147,13 @@ impl Session {
         }
         for finding in findings {
             let what = if finding.is_suspect() { "Suspect" } else { "Loop" };
-            status(format!(
-                "{what}: {} ({}). Details follow at the end.",
-                finding.object(),
-                finding.cause()
-            ));
+            let (object, cause) = (finding.object(), finding.cause());
+            status(format!("{what}: {object} ({cause}). Details follow at the end."));
         }
         Ok(())
     }
 
-    /// Lets go of what is over.
+    /// Drops loops that ended long ago, and warns once if memory has run short.
     pub(super) fn tidy(&mut self) {
         if !self.prints_at_end {
             self.detector.expire(SystemTime::now());
@@ -225,14 +168,15 @@ impl Session {
     pub(super) fn readings(&self) -> Readings {
         Readings {
             findings: self.detector.findings(),
-            watches: self.watches.iter().map(|watch| (watch.kind.name(), watch.works())).collect(),
+            watches: self.coverage.states().map(|(kind, works)| (kind.name(), works)).collect(),
             objects: self.detector.followed(),
             suspects: self.suspects.len(),
         }
     }
 
-    /// Prints what is left to print. Returns whether any loop was found.
-    pub(super) fn end(mut self) -> Result<bool> {
+    /// Prints what is left to print, and returns whether any loop was found. A run with gaps that
+    /// found none is an error.
+    pub(super) fn end(mut self, watched: Duration) -> Result<bool> {
         let loops = self.detector.findings();
         let looping: BTreeSet<&ObjectId> = loops.iter().map(Finding::object).collect();
         self.suspects.retain(|suspect| !looping.contains(suspect.object()));
@@ -240,50 +184,39 @@ impl Session {
             self.output.findings(&loops)?;
             self.output.findings(&self.suspects)?;
         }
-        if !self.has_found_loop {
-            self.check_sight()?;
-        }
-        let mut summary =
-            if loops.is_empty() { "No loop".to_owned() } else { counted(loops.len(), "loop") };
+        let run = format!("{} of watching {}", duration(watched), self.extent());
+        let gaps: String = self.gaps().iter().map(|gap| format!("\nNot checked: {gap}.")).collect();
+        let mut found = match loops.len() {
+            0 if self.has_found_loop => "Only loops that have ended".to_owned(),
+            0 if gaps.is_empty() => "No loop".to_owned(),
+            0 => bail!("cannot rule out a loop, although none showed in {run}.{gaps}"),
+            count => counted(count, "loop"),
+        };
         if !self.suspects.is_empty() {
-            summary += &format!(" and {}", counted(self.suspects.len(), "suspect"));
+            found += &format!(" and {}", counted(self.suspects.len(), "suspect"));
         }
-        let watched = self.began.map(|began| began.elapsed()).unwrap_or_default();
-        summary += &format!(" in {} of watching {}.", duration(watched), self.extent());
-        if self.watches.iter().any(|watch| !watch.works()) {
-            summary += &format!("\nNot watched: {}.", self.names(false));
-        }
-        if loops.is_empty() {
-            summary += &format!("\n{BLIND_SPOT}");
-        }
-        self.output.summary(&summary)?;
+        let blind_spot = if loops.is_empty() { BLIND_SPOT } else { "" };
+        self.output.summary(&format!("{found} in {run}.{gaps}\n{blind_spot}"))?;
         Ok(self.has_found_loop)
     }
 
-    /// A run that can see nothing must not pass for a quiet one.
-    fn check_sight(&self) -> Result<()> {
-        if self.watches.iter().any(|watch| watch.works() && !watch.kind.is_pod()) {
-            return Ok(());
+    fn gaps(&self) -> Vec<String> {
+        let mut gaps = self.coverage.gaps();
+        gaps.extend(self.scope.doubt().filter(|_| !self.has_seen_scope));
+        let unfinished = (self.revision_lists > 0).then_some("the server did not finish the list");
+        let revisions = self.revision_failure.as_deref().or(unfinished);
+        gaps.extend(revisions.map(|cause| format!("old revisions: {cause}")));
+        if let Ok(forgotten @ 1..) = self.detector.forgotten().try_into() {
+            gaps.push(format!("{} forgotten to save memory", counted(forgotten, "object")));
         }
-        let failure = self.watches.iter().find_map(|watch| watch.failure.as_ref());
-        bail!(
-            "cannot watch any kind {}: {}",
-            self.scope,
-            failure.map_or("no list has finished", |failure| &failure.text)
-        )
+        gaps
     }
 
     fn extent(&self) -> String {
-        format!(
-            "{} {} ({})",
-            counted(self.detector.followed(), "object"),
-            self.scope,
-            self.names(true)
-        )
-    }
-
-    fn names(&self, working: bool) -> String {
-        let watches = self.watches.iter().filter(|watch| watch.works() == working);
-        watches.map(|watch| watch.kind.resource.plural.as_str()).collect::<Vec<_>>().join(", ")
+        let objects = counted(self.detector.followed(), "object");
+        let kinds: Vec<&str> = self.coverage.working().map(|kind| &*kind.resource.plural).collect();
+        let kinds =
+            if kinds.is_empty() { String::new() } else { format!(" ({})", kinds.join(", ")) };
+        format!("{objects} {}{kinds}", self.scope)
     }
 }
