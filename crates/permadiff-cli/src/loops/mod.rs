@@ -7,7 +7,7 @@ mod watch;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use jiff::SignedDuration;
 use permadiff_loops::{Detector, Finding};
 
@@ -41,6 +41,9 @@ struct LoopArgs {
 
 impl LoopArgs {
     fn detector(&self) -> Result<Detector> {
+        if self.compare.show_credentials {
+            bail!("findings never show credentials; `permadiff diff --show-credentials` does");
+        }
         Ok(Detector::new()
             .comparer(self.compare.comparer()?)
             .threshold(self.returns)

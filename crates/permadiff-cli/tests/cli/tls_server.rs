@@ -35,6 +35,7 @@ impl TlsServer {
         let key = KeyPair::generate().unwrap();
         let certificate = parameters.self_signed(&key).unwrap();
 
+        #[allow(deprecated, reason = "a test on loopback needs no post-quantum ciphers")]
         let provider = Arc::new(crypto::ring::default_provider());
         let mut roots = RootCertStore::empty();
         roots.add(certificate.der().clone()).unwrap();

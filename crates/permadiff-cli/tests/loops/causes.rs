@@ -248,5 +248,7 @@ async fn old_revisions_make_suspects_that_fail_no_gate() {
             format!("shuffled: reorder at {CONTAINER}.env"),
         ]
     );
+    let labelled = with(&config_map("other", "1"), "/metadata/labels", json!({"team": "other"}));
+    stage.create(&labelled).await;
     assert_eq!(suspects("-l team=other"), [] as [Value; 0]);
 }
