@@ -6,10 +6,10 @@ use std::time::{Duration, Instant};
 
 use http::Request;
 use http::header::CONTENT_TYPE;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use serde_json::{Value, json};
 
-/// The server refuses a longer note.
+/// The limit that Kubernetes sets for its newer Events.
 const NOTE_BYTES: usize = 1024;
 /// A loop would otherwise bury the object's other Events.
 const QUIET_PERIOD: Duration = Duration::from_secs(600);
@@ -40,20 +40,20 @@ impl Recorder {
         if !self.is_due(metadata["uid"].as_str()?, reason) {
             return None;
         }
+        // Of the core group, which is all that most operators' roles allow.
+        let now = Time(jiff::Timestamp::now());
         let event = json!({
-            "apiVersion": "events.k8s.io/v1", "kind": "Event",
-            "metadata": {"generateName": "permadiff-"},
-            "eventTime": MicroTime(jiff::Timestamp::now()),
-            "type": "Normal", "action": "Update", "reason": reason,
-            "note": &note[..note.floor_char_boundary(NOTE_BYTES)],
-            "reportingController": self.controller, "reportingInstance": self.controller,
-            "regarding": {
+            "apiVersion": "v1", "kind": "Event", "metadata": {"generateName": "permadiff-"},
+            "type": "Normal", "reason": reason, "message": &note[..note.floor_char_boundary(NOTE_BYTES)],
+            "firstTimestamp": now, "lastTimestamp": now, "count": 1,
+            "source": {"component": self.controller},
+            "involvedObject": {
                 "apiVersion": object["apiVersion"], "kind": object["kind"],
                 "namespace": metadata["namespace"], "name": metadata["name"], "uid": metadata["uid"],
             },
         });
         let namespace = metadata["namespace"].as_str().unwrap_or("default");
-        Request::post(format!("/apis/events.k8s.io/v1/namespaces/{namespace}/events"))
+        Request::post(format!("/api/v1/namespaces/{namespace}/events"))
             .header(CONTENT_TYPE, "application/json")
             .body(event.to_string().into_bytes())
             .ok()

@@ -5,7 +5,8 @@
 
 use std::collections::BTreeSet;
 
-use permadiff::{Comparer, Ignored, Reason, Rule, Rules};
+use permadiff::object::POD_TEMPLATE;
+use permadiff::{Comparer, Ignored, Path, Reason, Report, Rules};
 use serde_json::Value;
 
 /// What `kubectl rollout restart` puts on a pod template.
@@ -24,9 +25,9 @@ impl Sameness {
     /// Each difference with its reason, if none of them has meaning.
     pub(super) fn needless_differences(&self, new: &Value, old: &Value) -> Option<Vec<String>> {
         let [template, stored] = [new, old].map(|workload| &workload["spec"]["template"]);
-        if (asks_for_restart(template, stored) && !self.has_rule_on(RESTART_STAMP, new))
+        if (asks_for_restart(template, stored) && !self.has_rule_on(&["metadata", "annotations", RESTART_STAMP], new))
             || (start_order(template) != start_order(stored)
-                && !self.has_rule_on("containers", new))
+                && !self.has_rule_on(&["spec", "containers"], new))
         {
             return None;
         }
@@ -41,7 +42,7 @@ impl Sameness {
     }
 
     /// The report, if it holds only differences that the guard may undo.
-    fn compare(&self, new: &Value, old: &Value) -> Option<permadiff::Report> {
+    fn compare(&self, new: &Value, old: &Value) -> Option<Report> {
         let report = self.comparer.compare_versions(new, old).ok()?;
         let is_needless = |difference: &Ignored| match difference.reason() {
             Reason::Default | Reason::Equivalent | Reason::Reordered => true,
@@ -52,13 +53,11 @@ impl Sameness {
         (report.changes().is_empty() && report.ignored().iter().all(is_needless)).then_some(report)
     }
 
-    /// Whether a rule names this very field, and not just something above it.
-    fn has_rule_on(&self, field: &str, workload: &Value) -> bool {
-        let names_it = |rule: &Rule| {
-            let mut paths = rule.ignore().iter().chain(rule.compare().map(|(path, _)| path));
-            paths.any(|path| path.last_field() == field)
-        };
-        self.rules.iter().any(|rule| names_it(rule) && rule.matches(workload))
+    /// Whether a rule names this very field of the template, and not just something above it.
+    fn has_rule_on(&self, fields: &[&str], workload: &Value) -> bool {
+        let path = Path::from_fields(&[&POD_TEMPLATE, fields].concat());
+        let covering = self.rules.matching(workload, workload).covering(&path);
+        covering.iter().any(|rule| rule.path.last_field() == path.last_field())
     }
 }
 
