@@ -32,18 +32,27 @@ func (b *bench) growth(ctx context.Context) error {
 		return byCommand(desired, live), err
 	}}
 	lists := func(by func(desired, live string) []sampler) []series {
-		list := func(name string, editEvery int) series {
+		list := func(name string, build func(count, editEvery int) (desired, live []*object), editEvery int) series {
 			return series{name, []int{200, 2000, 20000}, func(size int) ([]sampler, error) {
-				desired, live, err := b.files(shuffledRole(size, editEvery))
+				desired, live, err := b.files(build(size, editEvery))
 				return by(desired, live), err
 			}}
 		}
-		return []series{list("Shuffled rules, in sync", 0), list("Shuffled rules, one in ten edited", 10), list("Shuffled rules, all edited", 1)}
+		return []series{
+			list("Shuffled RBAC rules, in sync", shuffledRole, 0),
+			list("Shuffled RBAC rules, one in ten edited", shuffledRole, 10),
+			list("Shuffled RBAC rules, all edited", shuffledRole, 1),
+			list("A Pod's tolerations, in sync", toleratingPod, 0),
+			list("A Pod's tolerations, one in ten edited", toleratingPod, 10),
+		}
 	}
 	if err := b.grow("the command", append([]series{objects}, lists(byCommand)...)); err != nil {
 		return err
 	}
-	return b.grow("the comparison alone", lists(byLibrary))
+	if err := b.grow("the comparison alone", lists(byLibrary)); err != nil {
+		return err
+	}
+	return b.grow("the work with rules", b.ruleSeries())
 }
 
 func (b *bench) grow(what string, all []series) error {
@@ -111,4 +120,29 @@ func shuffledRole(count, editEvery int) (desired, live []*object) {
 	}
 	entry := map[string]any{"manager": owner, "operation": "Update", "fieldsV1": map[string]any{"f:rules": map[string]any{}}}
 	return role(wanted, map[string]any{}), role(stored, map[string]any{"managedFields": []any{entry}})
+}
+
+// toleratingPod returns a bare Pod with count tolerations, and a live copy that also has the two
+// that admission adds. Desired edits every editEvery-th toleration; with 0, none.
+func toleratingPod(count, editEvery int) (desired, live []*object) {
+	toleration := func(key string, seconds int) any {
+		return map[string]any{"key": key, "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": seconds}
+	}
+	var wanted, stored []any
+	for index := range count {
+		key, seconds := fmt.Sprintf("example.com/taint-%05d", index), 60
+		if editEvery > 0 && index%editEvery == 0 {
+			seconds = 120
+		}
+		wanted, stored = append(wanted, toleration(key, seconds)), append(stored, toleration(key, 60))
+	}
+	stored = append(stored, toleration("node.kubernetes.io/not-ready", 300), toleration("node.kubernetes.io/unreachable", 300))
+	pod := func(tolerations []any, metadata map[string]any) []*object {
+		metadata["name"] = "tolerant"
+		spec := map[string]any{"containers": []any{map[string]any{"name": "app", "image": "app:1"}}, "tolerations": tolerations}
+		return []*object{{Object: map[string]any{"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}}}
+	}
+	fields := map[string]any{"f:spec": map[string]any{"f:tolerations": map[string]any{}}}
+	entry := map[string]any{"manager": owner, "operation": "Update", "fieldsV1": fields}
+	return pod(wanted, map[string]any{}), pod(stored, map[string]any{"managedFields": []any{entry}})
 }

@@ -58,9 +58,10 @@ where
 /// A child's peak memory starts at its parent's, so this small program has to be the parent.
 fn command(program: &str, args: &[String]) -> Result<Value> {
     let mut sample = repeat(UsageWho::RUSAGE_CHILDREN, || {
-        match Command::new(program).args(args).stdout(Stdio::null()).status()?.code() {
+        let output = Command::new(program).args(args).stdout(Stdio::null()).output()?;
+        match output.status.code() {
             Some(code @ (0 | 1)) => Ok(code == 1),
-            _ => bail!("{program} failed"),
+            _ => bail!("{program} failed: {}", String::from_utf8_lossy(&output.stderr)),
         }
     })?;
     sample["bytes"] = (getrusage(UsageWho::RUSAGE_CHILDREN)?.max_rss() * RSS_BYTES).into();
