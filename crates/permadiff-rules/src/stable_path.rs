@@ -3,12 +3,12 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 
-use permadiff::{Path, Segment};
+use permadiff::{Path, Segment, credential};
 use serde_json::Value;
 
 use crate::Pair;
 
-/// Fields that tell one list item from another, best first. None of them holds a payload.
+/// Fields that tell one list item from another, best first.
 const IDENTIFYING_FIELDS: [&str; 14] = [
     "name",
     "key",
@@ -63,7 +63,9 @@ impl<'p> StablePaths<'p> {
             let count =
                 |list: Option<_>, keys: &Keys| list.map_or(0, |list| self.find(list, keys).0);
             let is_exact = |keys: &Keys| lists.map(|list| count(list, keys)) == expected;
-            if let Some(selector) = item.and_then(|item| selector(item, is_exact)) {
+            if let Some(selector) =
+                item.and_then(|item| selector(&path.prefix(depth + 1), item, is_exact))
+            {
                 stable[depth] = selector;
             }
         }
@@ -97,9 +99,19 @@ impl<'p> StablePaths<'p> {
     }
 }
 
-/// The shortest selector for an item that `is_exact` accepts.
-pub(crate) fn selector(item: &Value, is_exact: impl Fn(&Keys) -> bool) -> Option<Segment> {
-    let key = |field: &&str| Some(((*field).to_owned(), key_text(item, field)?));
+/// The shortest selector that `is_exact` accepts for the item at `path`. It holds no credential.
+pub(crate) fn selector(
+    path: &Path,
+    item: &Value,
+    is_exact: impl Fn(&Keys) -> bool,
+) -> Option<Segment> {
+    let text = |field: &'static str| Some((field, key_text(item, field)?));
+    let mut shown: Value = IDENTIFYING_FIELDS.into_iter().filter_map(text).collect();
+    credential::hide(path, &mut shown);
+    let key = |field: &&str| {
+        let text = Some(&shown[field]).filter(|text| !credential::is_hidden(text))?;
+        Some(((*field).to_owned(), text.as_str()?.to_owned()))
+    };
     let keys: Vec<_> = IDENTIFYING_FIELDS.iter().filter_map(key).collect();
     let mut prefixes = (1..=keys.len()).map(|length| &keys[..length]);
     prefixes.find(|keys| is_exact(keys)).map(|keys| Segment::Item(keys.to_vec()))

@@ -292,3 +292,17 @@ fn of_lists_that_are_tried_together_only_the_reordered_become_unordered() {
         ]
     );
 }
+
+#[test]
+fn no_selector_or_filter_holds_a_credential_or_its_placeholder() {
+    let item =
+        |text: &str| json!({"host": "postgres://app:hunter2@db", "port": 5432, "text": text});
+    let side = |text, args: &[&str]| widget("w", json!({"list": [item(text)], "args": args}));
+    let sandbox =
+        Sandbox::with_pair(&side("a", &["-v"]), &side("b", &["-v", "--password=hunter3"]));
+    let flags = format!("{PAIR} --previous desired.yaml");
+    assert_eq!(verdicts(&sandbox.learn(&flags)), ["spec.list[port=5432].text: ignore"]);
+    let export = sandbox.succeed(&format!("rules export --to argocd {flags}")).stdout;
+    assert!(export.contains(".spec.args[1]"), "{export}");
+    assert!(!export.contains("hunter") && !export.contains("hidden"), "{export}");
+}

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use permadiff::yaml::write as yaml;
-use permadiff::{Path, Reason, Rule, Segment, glob};
+use permadiff::{Path, Reason, Rule, Segment, credential, glob};
 use serde_json::Value;
 
 use super::exclusion::{self, Exclusion, Explained};
@@ -101,10 +101,11 @@ fn harmless_values<'a>(difference: &'a Explained<'_>, path: &Path) -> Option<Vec
     let is_added_item = ends_in_index(path) && ignored.desired().is_none();
     let is_harmless =
         is_added_item || matches!(ignored.reason(), Reason::Default | Reason::Equivalent);
-    (is_harmless
-        && !difference.pair.id.is_secret()
-        && path.segments().len() == ignored.path().segments().len())
-    .then(|| ignored.desired().into_iter().chain(ignored.live()).collect())
+    let values: Vec<_> = ignored.desired().into_iter().chain(ignored.live()).collect();
+    let are_known =
+        !difference.pair.id.is_secret() && !values.iter().copied().any(credential::is_hidden);
+    let is_at_path = path.segments().len() == ignored.path().segments().len();
+    (is_harmless && are_known && is_at_path).then_some(values)
 }
 
 /// A rule's `match`: what a selector can say of it, and a jq filter for the rest.

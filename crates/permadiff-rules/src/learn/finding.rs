@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use permadiff::{Comparer, Error, Path, Rules};
+use permadiff::{Comparer, Error, Path, Rules, credential};
 use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
 
@@ -86,7 +86,7 @@ impl Finding {
             (difference.is_directed && ends_in_index(&path), values)
         {
             let list = path.parent();
-            return Ok(match selector(item, |_| !self.id.is_secret()) {
+            return Ok(match selector(&path, item, |_| !self.id.is_secret()) {
                 Some(selector) => {
                     let path = list.segments().iter().cloned().chain([selector]).collect();
                     propose(Remedy::Ignore, "The item is added", path)
@@ -126,10 +126,9 @@ impl Difference {
     /// The first mode under which the values compare as equal.
     fn narrowest_mode(&self, path: &Path) -> Result<Option<Remedy>, Error> {
         let [first, others @ ..] = &self.values[..] else { return Ok(None) };
-        // Values that read the same were hidden, and would pass under any mode.
-        if others.iter().all(|other| other == first)
-            || self.values.iter().any(|value| value.is_null() || is_cut_short(value))
-        {
+        let is_unknown =
+            |value: &Value| value.is_null() || is_cut_short(value) || credential::is_hidden(value);
+        if others.is_empty() || self.values.iter().any(is_unknown) {
             return Ok(None);
         }
         let holder =

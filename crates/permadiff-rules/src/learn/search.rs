@@ -5,7 +5,7 @@
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use permadiff::{Change, Error, Path, Report, Segment};
+use permadiff::{Change, Error, Path, Report, Segment, credential};
 use serde_json::Value;
 
 use super::amounts;
@@ -96,6 +96,7 @@ impl Search<'_> {
             Remedy::Json | Remedy::Yaml => true,
             // The other modes would tell the reader something about the value.
             _ if self.pair.id.is_secret() => false,
+            _ if credential::is_hidden(desired) || credential::is_hidden(live) => false,
             // A count that another controller holds, such as `replicas`, goes down as well as up.
             Remedy::AtLeast => !(live.is_number() && change.manager().is_some()),
             _ => true,

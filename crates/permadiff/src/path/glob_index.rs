@@ -9,8 +9,8 @@ use super::glob;
 
 /// Numbered entries, each with globs for some attributes `A`, such as a name and a namespace.
 ///
-/// Entries are hashed by the literal text at the two ends of their globs. A look-up costs one hash
-/// for each distinct [`Layout`], however many entries share it.
+/// Entries are hashed by the literal parts of their globs. The cost of a look-up depends on the
+/// number of distinct [`Layout`]s, and not on how many entries share one.
 pub(crate) struct GlobIndex<A>(Vec<(Layout<A>, HashMap<u64, Vec<usize>>)>);
 
 /// The attributes that an entry has globs for, and which part of each is literal.
@@ -19,8 +19,12 @@ type Layout<A> = Vec<(A, Literal)>;
 #[derive(Clone, Copy, PartialEq)]
 enum Literal {
     Whole,
-    /// The bytes before the first star and after the last.
-    Ends(usize, usize),
+    /// The lengths of the parts before the first star, between two stars, and after the last.
+    Parts {
+        start: usize,
+        inner: usize,
+        end: usize,
+    },
 }
 
 impl<A> Default for GlobIndex<A> {
@@ -31,14 +35,22 @@ impl<A> Default for GlobIndex<A> {
 
 impl<A: PartialEq> GlobIndex<A> {
     pub fn insert<G: AsRef<str>>(&mut self, globs: impl IntoIterator<Item = (A, G)>, entry: usize) {
-        let (mut layout, mut hash) = (Vec::new(), 0);
+        let (mut layout, mut key) = (Layout::new(), 0);
         for (attribute, glob) in globs {
-            let parts = glob::parts(glob.as_ref());
-            let literal = match &parts[..] {
-                [start, .., end] => Literal::Ends(start.len(), end.len()),
-                _ => Literal::Whole,
+            let literal = match &glob::parts(glob.as_ref())[..] {
+                [start, inner @ .., end] => {
+                    // An inner part is tried at every offset, so two would multiply the work.
+                    let is_first = layout.iter().all(|(_, literal)| !literal.has_inner_part());
+                    let longest = inner.iter().filter(|_| is_first).max_by_key(|part| part.len());
+                    let inner = longest.map_or("", String::as_str);
+                    key = hash(key, &[start, inner, end].map(str::as_bytes));
+                    Literal::Parts { start: start.len(), inner: inner.len(), end: end.len() }
+                }
+                whole => {
+                    key = hash(key, &[whole.concat().as_bytes()]);
+                    Literal::Whole
+                }
             };
-            hash = literal.hash(&parts.concat(), hash);
             layout.push((attribute, literal));
         }
         let known = self.0.iter().position(|(known, _)| *known == layout);
@@ -46,35 +58,56 @@ impl<A: PartialEq> GlobIndex<A> {
             self.0.push((layout, HashMap::new()));
             self.0.len() - 1
         });
-        self.0[position].1.entry(hash).or_default().push(entry);
+        self.0[position].1.entry(key).or_default().push(entry);
     }
 
     /// Every entry that matches the attributes' texts, and some that do not: the caller checks.
-    pub fn candidates<'t>(
-        &self,
-        text_of: impl Fn(&A) -> Option<Cow<'t, str>>,
-    ) -> impl Iterator<Item = usize> {
-        let buckets = self.0.iter().filter_map(move |(layout, entries)| {
-            let hash = layout.iter().try_fold(0, |hash, (attribute, literal)| {
-                Some(literal.hash(&text_of(attribute)?, hash))
+    pub fn candidates<'t>(&self, text_of: impl Fn(&A) -> Option<Cow<'t, str>>) -> Vec<usize> {
+        let mut found = Vec::new();
+        for (layout, entries) in &self.0 {
+            each_key(layout, 0, &text_of, &mut |key| {
+                found.extend(entries.get(&key).into_iter().flatten())
             });
-            entries.get(&hash?)
-        });
-        buckets.flatten().copied()
+        }
+        found.sort_unstable();
+        found.dedup();
+        found
     }
 }
 
 impl Literal {
-    fn hash(self, text: &str, seed: u64) -> u64 {
-        let text = text.as_bytes();
-        match self {
-            Self::Ends(start, end) if start + end <= text.len() => {
-                let seed = xxh3_64_with_seed(&text[..start], seed);
-                xxh3_64_with_seed(&text[text.len() - end..], seed)
-            }
-            _ => xxh3_64_with_seed(text, seed),
-        }
+    fn has_inner_part(self) -> bool {
+        matches!(self, Self::Parts { inner: 1.., .. })
     }
+}
+
+/// Visits each key under which an entry of this layout could stand, if it matches the texts.
+fn each_key<'t, A>(
+    layout: &[(A, Literal)],
+    seed: u64,
+    text_of: &impl Fn(&A) -> Option<Cow<'t, str>>,
+    visit: &mut impl FnMut(u64),
+) {
+    let [(attribute, literal), rest @ ..] = layout else { return visit(seed) };
+    let Some(text) = text_of(attribute) else { return };
+    let text = text.as_bytes();
+    let mut next = |parts: &[&[u8]]| each_key(rest, hash(seed, parts), text_of, visit);
+    match *literal {
+        Literal::Whole => next(&[text]),
+        Literal::Parts { start, inner, end } if start + end <= text.len() => {
+            let (start, text) = text.split_at(start);
+            let (middle, end) = text.split_at(text.len() - end);
+            match inner {
+                0 => next(&[start, &[], end]),
+                _ => middle.windows(inner).for_each(|inner| next(&[start, inner, end])),
+            }
+        }
+        Literal::Parts { .. } => {}
+    }
+}
+
+fn hash(seed: u64, parts: &[&[u8]]) -> u64 {
+    parts.iter().fold(seed, |seed, part| xxh3_64_with_seed(part, seed))
 }
 
 #[cfg(test)]
@@ -84,12 +117,15 @@ mod tests {
     fn candidates(globs: &[impl AsRef<str>], text: &str) -> Vec<usize> {
         let mut index = GlobIndex::default();
         globs.iter().enumerate().for_each(|(entry, glob)| index.insert([((), glob)], entry));
-        index.candidates(|()| Some(text.into())).collect()
+        index.candidates(|()| Some(text.into()))
     }
 
     #[test]
     fn no_match_is_missed() {
-        let globs = ["", "*", "a", "a*", "*a", "a*a", "*b*", "a*b*a", r"\*", r"a\", "é*", "*é"];
+        let globs = [
+            "", "*", "a", "a*", "*a", "a*a", "*b*", "a*b*a", "**", "*a*b*", r"\*", r"a\", "é*",
+            "*é",
+        ];
         for text in ["", "a", "aa", "aba", "b", "*", r"a\", "é", "aé", "ü"] {
             let found = candidates(&globs, text);
             for (entry, glob) in globs.iter().enumerate() {
@@ -100,7 +136,7 @@ mod tests {
 
     #[test]
     fn a_thousand_globs_leave_one_candidate() {
-        for form in ["app-N-db", "app-N-*", "*-N-db", "app-*-N-db"] {
+        for form in ["app-N-db", "app-N-*", "*-N-db", "app-*-N-db", "*-N-*", "a*b*-N-*c"] {
             let globs: Vec<_> = (0..1000).map(|n| form.replace('N', &n.to_string())).collect();
             assert_eq!(candidates(&globs, &globs[123].replace('*', "x")), [123], "{form}");
         }

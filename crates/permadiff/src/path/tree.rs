@@ -61,7 +61,7 @@ impl<T> PathTree<T> {
     pub fn advance(&self, node: usize, step: Step<'_, '_>) -> impl Iterator<Item = usize> {
         let stays = self.nodes[node].segment == Some(Segment::AnyDepth);
         let candidates = self.nodes[node].children.candidates(move |asked| step.text_of(asked));
-        let children = candidates.filter(move |&child| {
+        let children = candidates.into_iter().filter(move |&child| {
             self.nodes[child].segment.as_ref().is_some_and(|segment| step.is_named_by(segment))
         });
         stays.then_some(node).into_iter().chain(children).flat_map(|next| self.arrive(next))

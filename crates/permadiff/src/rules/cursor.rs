@@ -141,7 +141,7 @@ impl<'r> Cursor<'r> {
     fn first_naming(&self, manager: &str, globs: fn(&Rule) -> &[String]) -> Option<&'r Rule> {
         let candidates = self.selected.iter().flat_map(|&Selected { rank, rules, group }| {
             let indexes = group.managers.candidates(|()| Some(manager.into()));
-            indexes.map(move |index| ((rank, index), &rules[index]))
+            indexes.into_iter().map(move |index| ((rank, index), &rules[index]))
         });
         candidates
             .filter(|(_, rule)| globs(rule).iter().any(|glob| glob::matches(glob, manager)))

@@ -69,7 +69,8 @@ impl RuleIndex {
         identity: Identity<'o>,
         sides: &[&'o Value],
     ) -> impl Iterator<Item = &'r Group> {
-        (self.targets.candidates(move |attribute| Some(attribute.of(identity, sides)?.into())))
+        let text_of = |attribute: &Attribute| Some(attribute.of(identity, sides)?.into());
+        (self.targets.candidates(text_of).into_iter())
             .map(|position| &self.groups[position])
             .filter(move |group| self.rules[group.members[0]].target.selects(identity, sides))
     }
