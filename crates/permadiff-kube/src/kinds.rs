@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use futures::future::join_all;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroupList, APIResource};
-use permadiff::Comparer;
 use permadiff::sync::FailureKind;
+use permadiff::{Comparer, object};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::time::Instant;
@@ -166,7 +166,7 @@ impl Syncer {
 /// The resources of one group version, without subresources. Every authenticated user may ask.
 async fn discover(transport: &Transport, api_version: &str) -> Result<Vec<APIResource>, Error> {
     let list = transport.read(&api_path(api_version, None, [])).await?.unwrap_or_default();
-    let (group, version) = api_version.rsplit_once('/').unwrap_or(("", api_version));
+    let (group, version) = (object::group(api_version), object::version(api_version));
     let listed = list["resources"].as_array().into_iter().flatten();
     let resources = listed.filter_map(|resource| APIResource::deserialize(resource).ok());
     Ok(resources

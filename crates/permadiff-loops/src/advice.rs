@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::finding::{Cause, Difference, Finding};
 use crate::operator::Operator;
-use crate::paths::{self, passes_through};
+use crate::values::plain;
 
 impl Finding {
     /// What the operator's author should change. Code and values are set in backticks.
@@ -104,7 +104,7 @@ fn stopgap(finding: &Finding, field: &Difference) -> Option<String> {
         Cause::Reorder => Some(fix_the_order(finding, field)),
         Cause::Respell
             if finding.operator == Some(Operator::Postgres)
-                && paths::last_field(field.path()) == "securityContext" =>
+                && field.path().last_field() == "securityContext" =>
         {
             Some(
                 "On v1.6.1, upgrade, or put a capability in `additional_pod_capabilities`: that \
@@ -129,12 +129,12 @@ fn stopgap(finding: &Finding, field: &Difference) -> Option<String> {
 fn fix_the_order(finding: &Finding, field: &Difference) -> String {
     let path = field.path();
     match finding.operator {
-        Some(Operator::Postgres) if passes_through(path, "affinity") => {
+        Some(Operator::Postgres) if path.has_field("affinity") => {
             "Keep one label in `node_readiness_label`, and move the others to `nodeAffinity` \
              in the cluster manifest."
                 .to_owned()
         }
-        Some(Operator::Postgres) if paths::last_field(path) == "containers" => {
+        Some(Operator::Postgres) if path.last_field() == "containers" => {
             "Move the sidecars from `sidecar_docker_images` to the `sidecars` list of the \
              cluster manifest, or upgrade to v1.5.0 or later."
                 .to_owned()
@@ -174,7 +174,7 @@ fn collect_scalars(value: &Value, found: &mut Vec<String>) {
 }
 
 fn leave_to_one_writer(finding: &Finding, field: &Difference) -> String {
-    if paths::last_field(field.path()) == "replicas" {
+    if field.path().last_field() == "replicas" {
         return "Leave the replica count out of the manifest or custom resource, or point the \
                 autoscaler at the custom resource."
             .to_owned();
@@ -188,11 +188,10 @@ fn leave_to_one_writer(finding: &Finding, field: &Difference) -> String {
 }
 
 fn ignore_annotation(finding: &Finding, field: &Difference) -> Option<String> {
-    if finding.operator != Some(Operator::Postgres) || !passes_through(field.path(), "annotations")
-    {
+    if finding.operator != Some(Operator::Postgres) || !field.path().has_field("annotations") {
         return None;
     }
-    let key = match paths::last_field(field.path()) {
+    let key = match field.path().last_field() {
         "annotations" => {
             "the extra annotation (on GKE Autopilot, `autopilot.gke.io/resource-adjustment`)"
                 .to_owned()
@@ -210,7 +209,7 @@ fn copy_live_value(finding: &Finding, field: &Difference) -> Option<String> {
         return Some(stopgap);
     }
     if finding.operator == Some(Operator::Postgres)
-        && (finding.cause, paths::last_field(path)) == (Cause::Recreate, "image")
+        && (finding.cause, path.last_field()) == (Cause::Recreate, "image")
     {
         return Some(
             "Set `docker_image` to the image that the pods really run, or turn on \
@@ -218,7 +217,7 @@ fn copy_live_value(finding: &Finding, field: &Difference) -> Option<String> {
                 .to_owned(),
         );
     }
-    if finding.operator == Some(Operator::Postgres) && passes_through(path, "securityContext") {
+    if finding.operator == Some(Operator::Postgres) && path.has_field("securityContext") {
         return Some(
             "The operator has no setting for dropped capabilities or a seccomp profile: exempt \
              the namespace from the webhook if you can, or lengthen `resync_period`."
@@ -227,7 +226,7 @@ fn copy_live_value(finding: &Finding, field: &Difference) -> Option<String> {
     }
     let live = field.desired_and_live().map(|(_, live)| live).filter(|live| !live.is_null());
     if finding.operator == Some(Operator::Postgres)
-        && passes_through(path, "resources")
+        && path.has_field("resources")
         && live.is_none_or(|live| live.to_string().contains("ephemeral-storage"))
     {
         return Some(
@@ -236,16 +235,16 @@ fn copy_live_value(finding: &Finding, field: &Difference) -> Option<String> {
                 .to_owned(),
         );
     }
-    if passes_through(path, "tolerations") {
+    if path.has_field("tolerations") {
         let toleration = live.map_or("the extra toleration of the live object".to_owned(), code);
         return Some(format!("Copy {toleration} into the `tolerations` of your manifest."));
     }
     match live {
         // Its value records the last input, so no copy of it stays right.
-        _ if paths::last_field(path).starts_with("autopilot.gke.io/") => None,
+        _ if path.last_field().starts_with("autopilot.gke.io/") => None,
         _ if field.values().len() > 1
             && field.desired_and_live().is_none()
-            && !passes_through(path, "resources") =>
+            && !path.has_field("resources") =>
         {
             None
         }
@@ -277,5 +276,5 @@ fn last_resort(finding: &Finding) -> String {
 }
 
 fn code(value: &Value) -> String {
-    format!("`{}`", paths::plain(value).replace('`', "'"))
+    format!("`{}`", plain(value).replace('`', "'"))
 }

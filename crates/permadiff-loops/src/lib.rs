@@ -23,14 +23,15 @@
 //! ```
 
 mod advice;
-mod contrast;
 mod detector;
+mod differ;
 mod finding;
 mod json;
 mod logs;
 mod operator;
 mod paths;
 mod shown;
+mod values;
 mod volatile;
 
 pub use detector::Detector;

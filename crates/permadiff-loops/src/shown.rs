@@ -6,7 +6,7 @@ use permadiff::Path;
 use permadiff::credential::{self, HIDDEN};
 use serde_json::Value;
 
-use crate::paths;
+use crate::values::plain;
 
 /// Longer values are cut, which bounds the state kept for an object.
 const MAX_VALUE_BYTES: usize = 1024;
@@ -20,7 +20,7 @@ pub(crate) fn showable(path: &Path, mut value: Value) -> Value {
         return HIDDEN.into();
     }
     credential::hide(path, &mut value);
-    let text = paths::plain(&value);
+    let text = plain(&value);
     if text.len() <= MAX_VALUE_BYTES {
         return value;
     }
@@ -31,14 +31,10 @@ pub(crate) fn showable(path: &Path, mut value: Value) -> Value {
 /// The real value at `path`, where a report has hidden it. If only the rest of the object shows
 /// that it is a credential, as with an embedded Secret, it comes sealed.
 pub(crate) fn unhidden(path: &Path, object: &Value) -> Option<Value> {
-    let value = paths::value_at(path, object)?;
+    let value = path.get(object)?;
     let (mut by_path, mut by_object) = (value.clone(), object.clone());
     credential::hide(path, &mut by_path);
     credential::hide(&Path::default(), &mut by_object);
-    let path_suffices = paths::value_at(path, &by_object) == Some(&by_path);
-    Some(if path_suffices {
-        value.clone()
-    } else {
-        format!("{SEAL}{}", paths::plain(value)).into()
-    })
+    let path_suffices = path.get(&by_object) == Some(&by_path);
+    Some(if path_suffices { value.clone() } else { format!("{SEAL}{}", plain(value)).into() })
 }

@@ -3,9 +3,10 @@
 use permadiff::Path;
 use serde_json::Value;
 
-use crate::paths::{self, plain};
+use crate::paths;
+use crate::values::plain;
 
-/// Words in the name of a value that looks random but follows from something else.
+/// A value with one of these words in its name looks random, but is computed from something else.
 const DERIVED: &[&str] = &[
     "image", "checksum", "hash", "digest", "sha", "sha1", "sha256", "md5", "commit", "revision",
     "version", "ref", "tag", "uid",
@@ -105,7 +106,7 @@ mod tests {
     use super::*;
 
     fn volatile(name: &str, old: &str, new: &str) -> bool {
-        is_volatile(&paths::of_fields(&["data", name]), Some(&json!(old)), Some(&json!(new)))
+        is_volatile(&Path::from_fields(&["data", name]), Some(&json!(old)), Some(&json!(new)))
     }
 
     #[test]

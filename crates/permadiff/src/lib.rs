@@ -61,7 +61,7 @@ pub use patch::Plan;
 pub use path::{Path, Segment, glob};
 pub use report::{Change, Ignored, Reason, Report, Verdict};
 pub use rules::{MatchingRules, Rule, RuleBuilder, RuleNote, RulePath, Rules};
-pub use schema::ValueError;
+pub use schema::{ValueError, may_be_default};
 pub use text::Printable;
 
 /// Compares what you want with what the cluster has, taking live's evident owner as yourself.

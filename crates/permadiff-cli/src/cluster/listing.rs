@@ -7,6 +7,7 @@ use kube::Client;
 use kube::api::{ApiResource, DynamicObject, GroupVersionKind, ListParams, Resource};
 use kube::core::{GroupVersion, Request};
 use permadiff::Comparer;
+use permadiff::object::is_secret;
 use permadiff_kube::Syncer;
 use serde::Deserialize;
 use serde_json::Value;
@@ -59,7 +60,9 @@ impl Listing {
     pub async fn read(client: &Client, syncer: &Syncer, objects: &[Object]) -> Self {
         let mut kinds: HashMap<_, HashMap<_, Vec<&Object>>> = HashMap::new();
         // Listing Secrets would read ones that nobody asked about.
-        for object in objects.iter().filter(|object| object.id.kind != "Secret") {
+        for object in
+            objects.iter().filter(|object| !is_secret(&object.id.api_version, &object.id.kind))
+        {
             let id = &object.id;
             kinds
                 .entry((&id.api_version, &id.kind))

@@ -26,7 +26,7 @@ const LOG_PROGRESS_EVERY: Duration = Duration::from_secs(3);
   permadiff explain audit.log audit-2.log.gz
   permadiff explain pasted.txt -o markdown > bug-report.md
 
-Exit code: 0 for no loop, 1 for a loop, 2 for a failure.")]
+Exit code: 0 for no loop, 1 for a loop, 2 for a failure or if part of the log was lost.")]
 pub struct ExplainArgs {
     /// Logs, gzipped or not, or folders of them [default: standard input, also named -]
     #[arg(value_name = "FILE")]
@@ -68,8 +68,16 @@ pub fn explain(args: ExplainArgs) -> Result<ExitCode> {
 
     let (output, loops) = (args.loops.output(), count_loops(explanation.findings()));
     output.findings(explanation.findings())?;
-    let found = if loops == 0 { "No loop".to_owned() } else { counted(loops, "loop") };
-    output.summary(&format!("{found} in {}.", explanation.sources().join(" and ")))?;
+    let sources = explanation.sources().join(" and ");
+    let has_warned = !unrecognised.is_empty() || !explanation.warnings().is_empty();
+    output.summary(&match loops {
+        0 if !explanation.is_complete() => bail!(
+            "cannot rule out a loop, although none showed in {sources}; the warnings say what was lost"
+        ),
+        0 if has_warned => format!("Nothing found in {sources}; the warnings say what was not checked."),
+        0 => format!("No loop in {sources}."),
+        _ => format!("{} in {sources}.", counted(loops, "loop")),
+    })?;
     Ok(exit_code(loops))
 }
 

@@ -6,10 +6,11 @@ use std::time::Duration;
 
 use anstyle::{AnsiColor, Style};
 use jiff::SignedDuration;
+use permadiff::Printable;
 use permadiff_loops::{Difference, Finding};
 use serde_json::Value;
 
-use crate::print::escape::{markdown, markdown_code, terminal};
+use crate::print::escape::{markdown, markdown_code};
 use crate::print::{Format, counted};
 
 const LOOP: Style = AnsiColor::Red.on_default().bold();
@@ -37,8 +38,8 @@ impl Output {
         for finding in findings {
             match self.format {
                 Format::Text => self.text(&mut out, finding)?,
-                // What `terminal` puts for a control character is a JSON escape too.
-                Format::Json => writeln!(out, "{}", terminal(&serde_json::to_string(finding)?))?,
+                // `Printable` escapes a control character as JSON does.
+                Format::Json => writeln!(out, "{}", Printable(&serde_json::to_string(finding)?))?,
                 Format::Markdown => self.bug_report(&mut out, finding)?,
             }
         }
@@ -49,7 +50,7 @@ impl Output {
     pub(super) fn summary(&self, summary: &str) -> io::Result<()> {
         for line in summary.lines() {
             match self.format {
-                Format::Text => writeln!(io::stdout(), "{}", terminal(line))?,
+                Format::Text => writeln!(io::stdout(), "{}", Printable(line))?,
                 _ => status(line),
             }
         }
@@ -63,18 +64,18 @@ impl Output {
         writeln!(
             out,
             "{style}{label}{style:#} {BOLD}{}{BOLD:#}: {cause} ({})",
-            terminal(&object),
+            Printable(&object),
             cause.summary()
         )?;
         for difference in finding.differences() {
-            write!(out, "  {BOLD}{}{BOLD:#}", terminal(&difference.path().to_string()))?;
+            write!(out, "  {BOLD}{}{BOLD:#}", Printable(&difference.path().to_string()))?;
             let values = self.values(difference);
             let is_short =
                 values.iter().map(|(_, value)| value.len()).sum::<usize>() <= SHORT_VALUES;
             for (label, value) in values {
                 match is_short {
-                    true => write!(out, "  {label} {}", terminal(&value))?,
-                    false => write!(out, "\n    {label:<8}{}", terminal(&value))?,
+                    true => write!(out, "  {label} {}", Printable(&value))?,
+                    false => write!(out, "\n    {label:<8}{}", Printable(&value))?,
                 }
             }
             writeln!(out)?;
@@ -85,7 +86,7 @@ impl Output {
         rows.extend(finding.stopgaps().into_iter().map(|stopgap| ("today", stopgap)));
         let mut above = "";
         for (label, text) in rows {
-            writeln!(out, "  {:<10}{}", if label == above { "" } else { label }, terminal(&text))?;
+            writeln!(out, "  {:<10}{}", if label == above { "" } else { label }, Printable(&text))?;
             above = label;
         }
         writeln!(out)
@@ -149,7 +150,7 @@ impl Output {
 /// Tells the person at the terminal how the run is going.
 pub(super) fn status(message: impl Display) {
     // With standard error closed, there is nowhere left to report to.
-    let _ = writeln!(io::stderr(), "{}", terminal(&message.to_string()));
+    let _ = writeln!(io::stderr(), "{}", Printable(&message.to_string()));
 }
 
 /// To the second, unless it is less than one.

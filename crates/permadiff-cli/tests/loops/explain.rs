@@ -125,3 +125,25 @@ fn no_format_passes_on_control_characters_or_markup() {
         }
     }
 }
+
+#[test]
+fn a_log_that_is_partly_lost_is_no_all_clear() {
+    let log = reordering();
+    let mut archive = GzEncoder::new(Vec::new(), Compression::none());
+    archive.write_all(log.concat().as_bytes()).unwrap();
+    let archive = archive.finish().unwrap();
+    let cut = |lines: &[String]| {
+        lines.iter().map(|line| format!("{}\n", &line[..40])).collect::<String>()
+    };
+    let sandbox = Sandbox::new();
+    sandbox.write("half.gz", &archive[..archive.len() / 2]);
+    sandbox.write("clipped.log", log[0].clone() + &cut(&log[1..]));
+    sandbox.write("excerpt.log", log[0].clone() + &cut(&log[1..2]));
+    for file in ["half.gz", "clipped.log"] {
+        sandbox
+            .run(&format!("explain {file}"))
+            .fails("cannot rule out a loop")
+            .never_says("No loop");
+    }
+    sandbox.run("explain excerpt.log").exits(0).warns("cut off").never_says("No loop");
+}

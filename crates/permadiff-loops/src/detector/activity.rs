@@ -5,16 +5,16 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::pods::Turnover;
+use super::field::{Edit, FieldHistory};
+use super::pods::PodReplacements;
 use super::tally::{Step, Tally};
-use super::track::{Edit, Track};
 use crate::finding::{Cause, Difference, Finding, ObjectId, elapsed};
 
-const MAX_TRACKS: usize = 32;
+const MAX_FIELDS: usize = 32;
 
-/// Something that can be done over and over without changing any field.
+/// A kind of write that changes no field.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Futility {
+pub(super) enum NeedlessWrite {
     StoredNothing,
     /// An update that only drops a Deployment's revision annotation, which its controller restores.
     DroppedRevision,
@@ -25,7 +25,7 @@ pub(super) enum Futility {
 }
 
 struct Repeat {
-    what: Futility,
+    what: NeedlessWrite,
     tally: Tally,
     /// What admission, or else the server's spelling, did to the latest of these writes.
     admitted: Vec<Difference>,
@@ -35,34 +35,36 @@ impl Repeat {
     fn cause(&self) -> Cause {
         match self.what {
             _ if self.admitted.iter().any(|field| field.cause.is_none()) => Cause::Admission,
-            Futility::StoredNothing if !self.tally.webhooks.is_empty() => Cause::Admission,
+            NeedlessWrite::StoredNothing if !self.tally.webhooks.is_empty() => Cause::Admission,
             _ if !self.admitted.is_empty() => Cause::Respell,
-            Futility::StoredNothing | Futility::DroppedRevision => Cause::NoOp,
-            Futility::Recreated | Futility::PodsRecreated => Cause::Recreate,
-            Futility::RecreatedUnseen => Cause::Unknown,
+            NeedlessWrite::StoredNothing | NeedlessWrite::DroppedRevision => Cause::NoOp,
+            NeedlessWrite::Recreated | NeedlessWrite::PodsRecreated => Cause::Recreate,
+            NeedlessWrite::RecreatedUnseen => Cause::Unknown,
         }
     }
 
     fn evidence(&self) -> &'static str {
         match (self.what, self.cause()) {
-            (Futility::StoredNothing, Cause::Admission) => {
+            (NeedlessWrite::StoredNothing, Cause::Admission) => {
                 "Admission turns each write back into the stored object, so nothing is stored."
             }
-            (Futility::StoredNothing, Cause::Respell) => {
+            (NeedlessWrite::StoredNothing, Cause::Respell) => {
                 "The server turns each write into the spelling that it holds, so nothing is stored."
             }
-            (Futility::StoredNothing, _) => "Each write leaves the resourceVersion as it was.",
-            (Futility::DroppedRevision, _) => {
+            (NeedlessWrite::StoredNothing, _) => "Each write leaves the resourceVersion as it was.",
+            (NeedlessWrite::DroppedRevision, _) => {
                 "Each write changes nothing but to drop the revision annotation, which the Deployment controller puts back."
             }
-            (Futility::Recreated, Cause::Admission) => {
+            (NeedlessWrite::Recreated, Cause::Admission) => {
                 "It is deleted and created again unchanged, each time with values that its creator did not send."
             }
-            (Futility::Recreated, _) => "It is deleted, and created again with the same content.",
-            (Futility::RecreatedUnseen, _) => {
+            (NeedlessWrite::Recreated, _) => {
+                "It is deleted, and created again with the same content."
+            }
+            (NeedlessWrite::RecreatedUnseen, _) => {
                 "It is deleted and created again, but the log holds no objects to compare."
             }
-            (Futility::PodsRecreated, _) => {
+            (NeedlessWrite::PodsRecreated, _) => {
                 "Its pods are deleted and come back at the same revision: no rollout or scaling does that."
             }
         }
@@ -81,14 +83,14 @@ struct Candidate<'a> {
 #[derive(Default)]
 pub(super) struct Activity {
     steps: u64,
-    tracks: Vec<Track>,
+    fields: Vec<FieldHistory>,
     repeats: Vec<Repeat>,
-    pub turnover: Turnover,
+    pub replacements: PodReplacements,
 }
 
 impl Activity {
     pub(super) fn forget_older_than(&mut self, window: Duration, now: Timestamp) {
-        self.tracks.retain(|track| elapsed(track.tally.last, now) <= window);
+        self.fields.retain(|field| elapsed(field.tally.last, now) <= window);
         self.repeats.retain(|repeat| elapsed(repeat.tally.last, now) <= window);
     }
 
@@ -98,35 +100,41 @@ impl Activity {
     }
 
     pub(super) fn add_edits(&mut self, edits: Vec<Edit>, step: Step<'_>) {
-        // A writer that also makes real changes is only late in seeing its own work.
+        // A writer that also makes real changes is not looping. Its empty writes come from a cache
+        // that has not yet seen its own change.
         self.repeats.retain(|repeat| {
-            !matches!(repeat.what, Futility::StoredNothing | Futility::DroppedRevision)
+            !matches!(repeat.what, NeedlessWrite::StoredNothing | NeedlessWrite::DroppedRevision)
                 || step.writer.is_none_or(|w| !repeat.tally.writers.contains(w))
         });
         for edit in edits {
-            if let Some(track) = self.track_for(&edit, step) {
-                track.add(edit, step);
+            if let Some(field) = self.history_for(&edit, step) {
+                field.add(edit, step);
             }
         }
     }
 
-    fn track_for(&mut self, edit: &Edit, step: Step<'_>) -> Option<&mut Track> {
+    fn history_for(&mut self, edit: &Edit, step: Step<'_>) -> Option<&mut FieldHistory> {
         let same =
-            |track: &Track| track.path == edit.delta.path && track.nature == edit.delta.nature;
-        if let Some(index) = self.tracks.iter().position(same) {
-            return self.tracks.get_mut(index).filter(|track| track.tally.last_step != step.number);
+            |field: &FieldHistory| field.path == edit.delta.path && field.kind == edit.delta.kind;
+        if let Some(index) = self.fields.iter().position(same) {
+            return self.fields.get_mut(index).filter(|field| field.tally.last_step != step.number);
         }
-        if self.tracks.len() == MAX_TRACKS {
+        if self.fields.len() == MAX_FIELDS {
             let earlier =
-                self.tracks.iter().enumerate().filter(|(_, t)| t.tally.last_step != step.number);
+                self.fields.iter().enumerate().filter(|(_, t)| t.tally.last_step != step.number);
             let (weakest, _) = earlier.min_by_key(|(_, t)| (t.tally.count, t.tally.last_step))?;
-            self.tracks.remove(weakest);
+            self.fields.remove(weakest);
         }
-        self.tracks.push(Track::new(&edit.delta, step));
-        self.tracks.last_mut()
+        self.fields.push(FieldHistory::new(&edit.delta, step));
+        self.fields.last_mut()
     }
 
-    pub(super) fn add_repeat(&mut self, what: Futility, admitted: Vec<Difference>, step: Step<'_>) {
+    pub(super) fn add_repeat(
+        &mut self,
+        what: NeedlessWrite,
+        admitted: Vec<Difference>,
+        step: Step<'_>,
+    ) {
         let index =
             self.repeats.iter().position(|repeat| repeat.what == what).unwrap_or_else(|| {
                 self.repeats.push(Repeat {
@@ -143,22 +151,22 @@ impl Activity {
     /// Counts a pod in the current round of replacements.
     pub(super) fn add_recreated_pod(&mut self) {
         let rounds =
-            self.repeats.iter_mut().filter(|repeat| repeat.what == Futility::PodsRecreated);
+            self.repeats.iter_mut().filter(|repeat| repeat.what == NeedlessWrite::PodsRecreated);
         rounds.for_each(|repeat| repeat.tally.add_deleted_pod());
     }
 
-    /// Puts a deleted pod down to the latest write.
+    /// Counts a deleted pod as caused by the latest write.
     pub(super) fn add_deleted_pod(&mut self) {
         let repeats =
-            self.repeats.iter_mut().filter(|repeat| repeat.what != Futility::PodsRecreated);
+            self.repeats.iter_mut().filter(|repeat| repeat.what != NeedlessWrite::PodsRecreated);
         let tallies =
-            self.tracks.iter_mut().map(|t| &mut t.tally).chain(repeats.map(|r| &mut r.tally));
+            self.fields.iter_mut().map(|t| &mut t.tally).chain(repeats.map(|r| &mut r.tally));
         tallies.filter(|tally| tally.last_step == self.steps).for_each(Tally::add_deleted_pod);
     }
 
     /// Whether anything has been done to the object more than once.
     pub(super) fn repeats_itself(&self) -> bool {
-        self.tracks.iter().any(|track| track.tally.count > 1) || !self.repeats.is_empty()
+        self.fields.iter().any(|field| field.tally.count > 1) || !self.repeats.is_empty()
     }
 
     pub(super) fn last_step(&self) -> u64 {
@@ -168,7 +176,7 @@ impl Activity {
     /// A generous estimate of the bytes held.
     pub(super) fn size(&self) -> usize {
         let admitted: usize = self.repeats.iter().map(|repeat| repeat.admitted.len()).sum();
-        512 + 2048 * (self.tracks.len() + self.repeats.len() + admitted)
+        512 + 2048 * (self.fields.len() + self.repeats.len() + admitted)
     }
 
     pub(super) fn diagnose(&self, id: &ObjectId, threshold: u32) -> Option<Finding> {
@@ -206,16 +214,16 @@ impl Activity {
                 .evidence
                 .push("The evidence does not name the webhook or admission plugin.".to_owned());
         }
-        finding.evidence.extend(others.iter().filter_map(Candidate::as_aside).take(3));
+        finding.evidence.extend(others.iter().filter_map(Candidate::as_second_loop).take(3));
         Some(finding)
     }
 
     fn candidates(&self, threshold: u32) -> Vec<Candidate<'_>> {
-        let fields = self.tracks.iter().filter_map(|track| {
-            let (cause, cycles) = track.verdict(threshold)?;
-            let differences = vec![track.difference()];
-            let evidence = (cause == Cause::Unknown).then(|| track.pattern());
-            Some(Candidate { cause, cycles, tally: &track.tally, differences, evidence })
+        let fields = self.fields.iter().filter_map(|field| {
+            let (cause, cycles) = field.verdict(threshold)?;
+            let differences = vec![field.difference()];
+            let evidence = (cause == Cause::Unknown).then(|| field.pattern());
+            Some(Candidate { cause, cycles, tally: &field.tally, differences, evidence })
         });
         let repeats = self.repeats.iter().filter(|repeat| repeat.tally.count >= threshold);
         let repeats = repeats.map(|repeat| Candidate {
@@ -230,8 +238,8 @@ impl Activity {
 }
 
 impl Candidate<'_> {
-    /// A second loop on the same object would outlive the fix for the first.
-    fn as_aside(&self) -> Option<String> {
+    /// A sentence on a loop with another cause, which would go on after the first is fixed.
+    fn as_second_loop(&self) -> Option<String> {
         match (self.cause, self.differences.first()) {
             (Cause::NoOp, _) => None,
             (cause, Some(field)) => Some(format!("It also loops at `{}` ({cause}).", field.path())),

@@ -1,26 +1,23 @@
 //! Works out what admission did to a write, from the best evidence at hand.
 
+use jsonptr::Pointer;
 use permadiff::{Path, Segment};
 use serde_json::Value;
 
 use super::ownership::Ownership;
 use super::write::Request;
-use crate::contrast::{Contrast, Delta, Nature};
+use crate::differ::{Delta, DeltaKind, Differ};
 use crate::finding::{Cause, Difference};
-use crate::paths;
+use crate::values::{plain, text};
 
 const AUTOPILOT_RECORD: &str = "autopilot.gke.io/resource-adjustment";
 const MAX_DIFFERENCES: usize = 32;
 
 /// From the object sent, else from the patch sent and the webhooks' patches. If admission did
 /// nothing, these are the values that the server spelled in its own way.
-pub(super) fn from_request(
-    contrast: &Contrast,
-    request: &Request,
-    stored: &Value,
-) -> Vec<Difference> {
+pub(super) fn from_request(differ: &Differ, request: &Request, stored: &Value) -> Vec<Difference> {
     if let Some(sent) = &request.sent {
-        return differences(contrast.admitted(sent, stored));
+        return differences(differ.admitted(sent, stored));
     }
     let mutated = request.mutations.iter().filter_map(|operation| {
         let (path, live) = locate(operation["path"].as_str()?, stored);
@@ -29,9 +26,9 @@ pub(super) fn from_request(
             _ => Difference::among(path, live.cloned()),
         })
     });
-    let unmet = request.patch.iter().flat_map(|patch| unmet_values(contrast, patch, stored));
+    let altered = request.patch.iter().flat_map(|patch| altered_values(differ, patch, stored));
     let (respelled, changed): (Vec<_>, Vec<_>) =
-        unmet.partition(|delta| delta.nature == Nature::Respelled);
+        altered.partition(|delta| delta.kind == DeltaKind::Respelled);
     let mut found = differences(changed);
     for difference in mutated.take(MAX_DIFFERENCES - found.len()) {
         if found.iter().all(|known| known.path() != difference.path()) {
@@ -46,7 +43,7 @@ pub(super) fn from_request(
 
 /// The single values that a patch sets, and that are stored otherwise. Of lists and maps a patch
 /// may hold only a part.
-fn unmet_values(contrast: &Contrast, patch: &Value, stored: &Value) -> Vec<Delta> {
+fn altered_values(differ: &Differ, patch: &Value, stored: &Value) -> Vec<Delta> {
     let mut desired = stored.clone();
     match patch {
         Value::Array(operations) => {
@@ -69,14 +66,11 @@ fn unmet_values(contrast: &Contrast, patch: &Value, stored: &Value) -> Vec<Delta
         _ => {}
     }
     let single = |value: &Option<Value>| {
-        value
-            .as_ref()
-            .filter(|v| v.is_string() || v.is_number() || v.is_boolean())
-            .map(paths::plain)
+        value.as_ref().filter(|v| v.is_string() || v.is_number() || v.is_boolean()).map(plain)
     };
-    let mut deltas = contrast.desired_and_live(&desired, stored);
+    let mut deltas = differ.desired_and_live(&desired, stored);
     deltas.retain(|delta| {
-        matches!(delta.nature, Nature::Changed | Nature::Respelled)
+        matches!(delta.kind, DeltaKind::Changed | DeltaKind::Respelled)
             && single(&delta.old).zip(single(&delta.new)).is_some_and(|(old, new)| old != new)
     });
     deltas
@@ -84,7 +78,7 @@ fn unmet_values(contrast: &Contrast, patch: &Value, stored: &Value) -> Vec<Delta
 
 /// From the object alone: fields that no manager owns, and Autopilot's record of its input.
 pub(super) fn from_object(
-    contrast: &Contrast,
+    differ: &Differ,
     ownership: &Ownership,
     stored: &Value,
 ) -> Vec<Difference> {
@@ -105,7 +99,7 @@ pub(super) fn from_object(
             }
         }
     }
-    differences(contrast.admitted(&sent, stored))
+    differences(differ.admitted(&sent, stored))
 }
 
 fn differences(deltas: Vec<Delta>) -> Vec<Difference> {
@@ -116,16 +110,16 @@ fn differences(deltas: Vec<Delta>) -> Vec<Difference> {
 fn locate<'a>(pointer: &str, object: &'a Value) -> (Path, Option<&'a Value>) {
     let mut value = Some(object);
     let mut segments = Vec::new();
-    for token in pointer.split('/').skip(1) {
+    for token in Pointer::parse(pointer).unwrap_or(Pointer::root()).tokens() {
         if let Some(Value::Array(items)) = value {
-            let index = token.parse().unwrap_or(items.len().saturating_sub(1));
+            let index = token.encoded().parse().unwrap_or(items.len().saturating_sub(1));
             value = items.get(index);
-            segments.push(match value.and_then(|item| paths::text(item, "/name")) {
+            segments.push(match value.and_then(|item| text(item, "/name")) {
                 Some(name) => Segment::Item(vec![("name".to_owned(), name.to_owned())]),
                 None => Segment::Index(index),
             });
         } else {
-            let name = token.replace("~1", "/").replace("~0", "~");
+            let name = token.decoded().into_owned();
             value = value.and_then(|parent| parent.get(&name));
             segments.push(Segment::Field(name.into()));
         }

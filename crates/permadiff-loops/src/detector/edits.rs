@@ -4,10 +4,10 @@ use permadiff::{Segment, credential};
 use serde_json::Value;
 
 use super::exempt;
+use super::field::Edit;
 use super::ownership::Ownership;
-use super::track::Edit;
 use super::write::Writer;
-use crate::contrast::{Contrast, Delta, Nature};
+use crate::differ::{Delta, DeltaKind, Differ};
 use crate::finding::ObjectId;
 use crate::volatile::is_volatile;
 use crate::{paths, shown};
@@ -20,8 +20,8 @@ pub(super) struct Transition<'a> {
 }
 
 impl Transition<'_> {
-    pub(super) fn deltas(&self, contrast: &Contrast) -> Vec<Delta> {
-        let deltas = contrast.versions(self.old, self.new).into_iter();
+    pub(super) fn deltas(&self, differ: &Differ) -> Vec<Delta> {
+        let deltas = differ.versions(self.old, self.new).into_iter();
         let deltas = deltas.filter(|delta| !exempt::is_heartbeat(self.id, &delta.path, self.new));
         deltas.map(|delta| self.widen(delta)).collect()
     }
@@ -31,17 +31,17 @@ impl Transition<'_> {
     /// alike in a report, so they are read again here.
     fn widen(&self, delta: Delta) -> Delta {
         let is_hidden = delta.old.iter().chain(&delta.new).any(credential::is_hidden);
-        let index = delta.path.segments().iter().position(|s| matches!(s, Segment::Index(_)));
+        let index = delta.path.segments().iter().position(Segment::is_index);
         let path = match index {
-            Some(length) if delta.nature == Nature::Changed => paths::prefix(&delta.path, length),
-            _ if is_hidden && delta.nature == Nature::Changed => delta.path,
+            Some(length) if delta.kind == DeltaKind::Changed => delta.path.prefix(length),
+            _ if is_hidden && delta.kind == DeltaKind::Changed => delta.path,
             _ => return delta,
         };
         let value = |object| match is_hidden {
             true => shown::unhidden(&path, object),
-            false => paths::value_at(&path, object).cloned(),
+            false => path.get(object).cloned(),
         };
-        Delta { old: value(self.old), new: value(self.new), nature: delta.nature, path }
+        Delta { old: value(self.old), new: value(self.new), kind: delta.kind, path }
     }
 
     /// Any change to a StatefulSet's or DaemonSet's template makes a revision. A Deployment
@@ -49,16 +49,16 @@ impl Transition<'_> {
     pub(super) fn changes_template(&self, deltas: &[Delta]) -> bool {
         let keeps_replica_set = |delta: &Delta| {
             self.id.kind() == "Deployment"
-                && delta.nature == Nature::Respelled
-                && paths::passes_through(&delta.path, "resources")
+                && delta.kind == DeltaKind::Respelled
+                && delta.path.has_field("resources")
         };
         let rolls =
             |delta: &Delta| paths::is_in_pod_template(&delta.path) && !keeps_replica_set(delta);
         self.id.is_workload() && deltas.iter().any(rolls)
     }
 
-    /// `certain` is the writer that an audit log names, and `likely` the one whose managedFields
-    /// entry moved, which the field's owner overrules.
+    /// `certain` is the writer that an audit log names. Without one, the writer is the field's
+    /// owner, and failing that `likely`, the manager whose managedFields entry has a new time.
     pub(super) fn edits(
         &self,
         deltas: Vec<Delta>,
@@ -67,17 +67,19 @@ impl Transition<'_> {
         likely: Option<&Writer>,
     ) -> Vec<Edit> {
         let admitted = |delta: &Delta| delta.new.is_some() && ownership.is_unowned(&delta.path);
-        let real = || deltas.iter().filter(|delta| delta.nature == Nature::Changed);
+        let real = || deltas.iter().filter(|delta| delta.kind == DeltaKind::Changed);
         let only_admission = real().all(admitted);
         let only_volatile = real().all(|delta| self.is_volatile(delta));
-        let in_release = real().any(|delta| paths::last_field(&delta.path) == "image");
+        let in_release = real().any(|delta| delta.path.last_field() == "image");
         let principal = ownership.principal();
         let edits = deltas.into_iter().map(|delta| {
             let owner = || ownership.writer_of(&delta).map(Writer::named);
             let writer = certain.cloned().or_else(owner).or_else(|| likely.cloned());
             let name = writer.as_ref().map(|writer| writer.name.as_str());
             Edit {
-                by_guest: name.zip(principal).is_some_and(|(name, principal)| name != principal),
+                by_minor_manager: name
+                    .zip(principal)
+                    .is_some_and(|(name, principal)| name != principal),
                 only_admission,
                 // `kubectl rollout restart` writes a timestamp on purpose.
                 only_volatile: only_volatile && name != Some("kubectl-rollout"),
@@ -91,11 +93,9 @@ impl Transition<'_> {
 
     fn is_volatile(&self, delta: &Delta) -> bool {
         if self.id.is_secret() {
-            // Only digests are at hand, and a credential is random as a rule.
+            // Only digests of its values are kept. A new value in a Secret is usually random.
             return delta.new.is_some()
-                && ["data", "annotations"]
-                    .iter()
-                    .any(|map| paths::passes_through(&delta.path, map));
+                && ["data", "annotations"].iter().any(|map| delta.path.has_field(map));
         }
         is_volatile(&delta.path, delta.old.as_ref(), delta.new.as_ref())
     }

@@ -1,6 +1,6 @@
 //! Objects and fields that change all the time by design.
 
-use permadiff::Path;
+use permadiff::{Path, object};
 use serde_json::Value;
 
 use crate::finding::ObjectId;
@@ -8,7 +8,7 @@ use crate::paths;
 use crate::volatile::words;
 
 /// Kinds that the cluster itself keeps rewriting, by API group.
-const RESTLESS_KINDS: &[(&str, &str)] = &[
+const CHANGING_BY_DESIGN: &[(&str, &str)] = &[
     ("", "Event"),
     ("", "Endpoints"),
     ("", "Node"),
@@ -24,12 +24,11 @@ const RESTLESS_KINDS: &[(&str, &str)] = &[
 const HEARTBEAT_WORDS: &[&str] =
     &["leader", "election", "lease", "lock", "heartbeat", "renew", "status"];
 
-pub(super) fn is_restless_kind(api_version: &str, kind: &str) -> bool {
-    let group = api_version.rsplit_once('/').map_or("", |(group, _)| group);
-    RESTLESS_KINDS.contains(&(group, kind))
+pub(super) fn changes_by_design(api_version: &str, kind: &str) -> bool {
+    CHANGING_BY_DESIGN.contains(&(object::group(api_version), kind))
 }
 
-/// Whether the object only follows a workload, which gets the finding.
+/// Whether the object is made by a Deployment or a CronJob, which gets the finding in its place.
 pub(super) fn follows_workload(id: &ObjectId, object: &Value) -> bool {
     let owner = controller(object).map(|(kind, _)| kind);
     matches!((id.kind(), owner), ("ReplicaSet", Some("Deployment")) | ("Job", Some("CronJob")))
@@ -37,8 +36,7 @@ pub(super) fn follows_workload(id: &ObjectId, object: &Value) -> bool {
 
 /// The kind and name of the object's controller.
 pub(super) fn controller(object: &Value) -> Option<(&str, &str)> {
-    let owners = object.pointer("/metadata/ownerReferences")?.as_array()?;
-    let owner = owners.iter().find(|owner| owner["controller"] == true)?;
+    let owner = object::controller(object)?;
     Some((owner["kind"].as_str()?, owner["name"].as_str()?))
 }
 
@@ -47,31 +45,31 @@ pub(super) fn is_heartbeat(id: &ObjectId, path: &Path, object: &Value) -> bool {
     if paths::is_in_pod_template(path) {
         return false;
     }
-    words(paths::last_field(path)).any(beats) || is_lock(id, object)
+    words(path.last_field()).any(is_heartbeat_word) || is_lock(id, object)
 }
 
 /// Whether the whole object is such a lock or status.
 pub(super) fn is_lock(id: &ObjectId, object: &Value) -> bool {
     let mut annotations = object["metadata"]["annotations"].as_object().into_iter().flatten();
     id.kind() == "ConfigMap"
-        && (words(id.name()).last().is_some_and(beats)
+        && (words(id.name()).last().is_some_and(is_heartbeat_word)
             || annotations.any(|(key, _)| key.ends_with("leader") || key == "renewTime"))
 }
 
-fn beats(word: String) -> bool {
+fn is_heartbeat_word(word: String) -> bool {
     HEARTBEAT_WORDS.contains(&word.as_str())
 }
 
-/// Whether one writer turns this field up and down in normal work.
-pub(super) fn is_dial(path: &Path) -> bool {
+/// Whether one writer moves this field back and forth in normal work, as with `replicas`.
+pub(super) fn is_scaling_field(path: &Path) -> bool {
     let is_count = |word: String| matches!(word.as_str(), "replicas" | "instances");
-    matches!(paths::last_field(path), "suspend" | "paused" | "parallelism" | "partition")
-        || words(paths::last_field(path)).any(is_count)
+    matches!(path.last_field(), "suspend" | "paused" | "parallelism" | "partition")
+        || words(path.last_field()).any(is_count)
 }
 
 /// Whether the server picks this field anew for each object that is created.
 pub(super) fn is_assigned_at_create(path: &Path) -> bool {
-    paths::fields(path).any(|field| {
+    path.fields().any(|field| {
         matches!(
             field,
             "clusterIP" | "clusterIPs" | "nodePort" | "healthCheckNodePort" | "volumeName"

@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::activity::{Activity, Futility};
+use super::activity::{Activity, NeedlessWrite};
 use super::edits::Transition;
 use super::ownership::Ownership;
 use super::pods::Pod;
@@ -15,12 +15,12 @@ use super::write::{Request, Verb, Write, Writer};
 use super::{Settings, admission, exempt};
 use crate::finding::{Finding, ObjectId, elapsed};
 use crate::operator::Operator;
-use crate::paths::text;
+use crate::values::text;
 
 /// An object that comes back later than this is a new one.
 pub(super) const RECREATE_WITHIN: Duration = Duration::from_secs(600);
 
-/// The map entry, the names and the small fields.
+/// An estimate of the bytes that the map entry, the names and the small fields take.
 const OVERHEAD_BYTES: usize = 640;
 
 #[derive(Default)]
@@ -50,7 +50,7 @@ pub(super) struct Deleted {
     by: Option<Writer>,
 }
 
-/// A stored version, taken apart.
+/// A stored version: the stripped object, its managedFields, and the request if it is known.
 struct Version<'a> {
     id: &'a ObjectId,
     at: Timestamp,
@@ -66,8 +66,8 @@ impl History {
             + self.activity.as_ref().map_or(0, |activity| activity.size())
     }
 
-    /// Whether it may be on its way to a loop.
-    pub(super) fn is_restless(&self, window: Duration, now: Timestamp) -> bool {
+    /// Whether something was lately done to it more than once, so that a loop may yet show.
+    pub(super) fn may_be_looping(&self, window: Duration, now: Timestamp) -> bool {
         elapsed(self.seen, now) <= window
             && self.activity.as_ref().is_some_and(|activity| activity.repeats_itself())
     }
@@ -119,11 +119,11 @@ impl History {
                 let has_revision = has_revision(&object);
                 let dropped_revision =
                     std::mem::replace(&mut self.has_revision, has_revision) && !has_revision;
-                let futility = match (recreated, stored_nothing, dropped_revision) {
+                let needless = match (recreated, stored_nothing, dropped_revision) {
                     _ if exempt::is_lock(&id, &object) => None,
-                    (true, ..) => Some(Futility::Recreated),
-                    (_, true, _) => Some(Futility::StoredNothing),
-                    (.., true) => Some(Futility::DroppedRevision),
+                    (true, ..) => Some(NeedlessWrite::Recreated),
+                    (_, true, _) => Some(NeedlessWrite::StoredNothing),
+                    (.., true) => Some(NeedlessWrite::DroppedRevision),
                     _ => None,
                 };
                 let ownership = Ownership::take_from(&mut object);
@@ -132,7 +132,7 @@ impl History {
                 if recreated && (was_finished || !self.is_just_deleted(at)) {
                     (self.snapshot, self.activity) = (None, None);
                 }
-                self.record_version(&version, futility, settings);
+                self.record_version(&version, needless, settings);
                 self.stamps = version.ownership.stamps();
                 self.principal = version.ownership.principal().map(str::to_owned);
                 self.deleted = None;
@@ -149,7 +149,8 @@ impl History {
         self.deleted = Some(Deleted { at, by: earlier.or_else(|| by.cloned()) });
     }
 
-    /// Without a response, two accepted updates of one resourceVersion still prove it.
+    /// Whether an accepted update left the resourceVersion as it was. If the log holds no response,
+    /// two accepted updates that were based on the same resourceVersion prove it.
     fn stored_nothing(
         &mut self,
         verb: Verb,
@@ -178,8 +179,8 @@ impl History {
         settings: &Settings,
     ) {
         let what = match (recreated && self.is_just_deleted(at), stored_nothing) {
-            (true, _) => Some(Futility::RecreatedUnseen),
-            (_, true) => Some(Futility::StoredNothing),
+            (true, _) => Some(NeedlessWrite::RecreatedUnseen),
+            (_, true) => Some(NeedlessWrite::StoredNothing),
             _ => None,
         };
         let deleter = self.deleted.take().and_then(|deleted| deleted.by);
@@ -206,15 +207,15 @@ impl History {
         self.record_version(&version, None, settings);
     }
 
-    /// `futility` is what the write counts as if it turns out to have changed no field.
+    /// `needless` is what the write counts as if it turns out to have changed no field.
     fn record_version(
         &mut self,
         new: &Version<'_>,
-        futility: Option<Futility>,
+        needless: Option<NeedlessWrite>,
         settings: &Settings,
     ) {
-        let recreated = futility == Some(Futility::Recreated);
-        let stored_nothing = futility == Some(Futility::StoredNothing);
+        let recreated = needless == Some(NeedlessWrite::Recreated);
+        let stored_nothing = needless == Some(NeedlessWrite::StoredNothing);
         let unchanged = self.snapshot.as_ref().is_some_and(|old| old.holds(&new.object));
         let old =
             self.snapshot.as_ref().filter(|_| !unchanged && !stored_nothing).map(Snapshot::object);
@@ -224,7 +225,7 @@ impl History {
         }
         let replicas = new.object["spec"]["replicas"].as_u64().unwrap_or(1);
         let replicas_before = std::mem::replace(&mut self.replicas, replicas);
-        if !(stored_nothing || old.is_some() || (futility.is_some() && has_past)) {
+        if !(stored_nothing || old.is_some() || (needless.is_some() && has_past)) {
             return;
         }
 
@@ -232,14 +233,14 @@ impl History {
             Transition { id: new.id, old: old.as_ref().unwrap_or(&new.object), new: &new.object };
         let owners = |object: &Value| object.pointer("/metadata/ownerReferences").cloned();
         if recreated && owners(transition.old) != owners(transition.new) {
-            // It came back with its owner, which gets the finding.
+            // Its owner was recreated too, so the finding belongs to the owner.
             self.activity = None;
             return;
         }
         let mut deltas =
-            if old.is_some() { transition.deltas(&settings.contrast) } else { Vec::new() };
+            if old.is_some() { transition.deltas(&settings.differ) } else { Vec::new() };
         deltas.retain(|delta| !(recreated && exempt::is_assigned_at_create(&delta.path)));
-        if deltas.is_empty() && futility.is_none() {
+        if deltas.is_empty() && needless.is_none() {
             return;
         }
 
@@ -259,12 +260,12 @@ impl History {
             ..step
         };
         if step.changes_template || replicas != replicas_before {
-            activity.turnover.explain(replicas_before.saturating_sub(replicas));
+            activity.replacements.explain(replicas_before.saturating_sub(replicas));
         }
-        if let Some(what) = futility.filter(|_| deltas.is_empty()) {
+        if let Some(what) = needless.filter(|_| deltas.is_empty()) {
             let admitted = match new.request {
-                Some(request) => admission::from_request(&settings.contrast, request, &new.object),
-                None => admission::from_object(&settings.contrast, &new.ownership, &new.object),
+                Some(request) => admission::from_request(&settings.differ, request, &new.object),
+                None => admission::from_object(&settings.differ, &new.ownership, &new.object),
             };
             activity.add_repeat(what, admitted, step);
         } else {
@@ -279,13 +280,13 @@ impl History {
         let writer = write.request.as_ref().map(|request| &request.writer);
         if write.verb == Verb::Delete {
             let activity = self.activity.get_or_insert_default();
-            if activity.turnover.deleted(pod, writer) {
+            if activity.replacements.deleted(pod, writer) {
                 activity.add_deleted_pod();
             }
         } else if let Some(activity) = &mut self.activity
-            && let Some(deletion) = activity.turnover.created(pod)
+            && let Some(deletion) = activity.replacements.created(pod)
         {
-            if activity.turnover.begins_round(&deletion, pod) {
+            if activity.replacements.begins_round(&deletion, pod) {
                 activity.forget_older_than(settings.window, write.at);
                 let step = Step {
                     number: activity.last_step(),
@@ -295,14 +296,14 @@ impl History {
                     webhooks: &[],
                     changes_template: false,
                 };
-                activity.add_repeat(Futility::PodsRecreated, Vec::new(), step);
+                activity.add_repeat(NeedlessWrite::PodsRecreated, Vec::new(), step);
             }
             activity.add_recreated_pod();
         }
     }
 
-    /// Brings the finding up to date. Returns it if it is news: the first, another cause, or a
-    /// loop that had stopped.
+    /// Brings the finding up to date. Returns it if it is new: the first one, one with another
+    /// cause, or that of a loop which had stopped and has started again.
     pub(super) fn diagnose(
         &mut self,
         id: &ObjectId,

@@ -1,20 +1,20 @@
 //! Finds loops in a stream of writes.
 //!
-//! Each object has a [`History`]: its last version, and for each field that changed lately, a
-//! track of values and writers. Fields are judged one by one, so a loop shows through whatever
-//! else happens to the object.
+//! Each object has a [`History`]: its last version, and the recent values and writers of each field
+//! that changed lately. Fields are judged one by one, so other changes to the object do not hide a
+//! loop.
 
 mod activity;
 mod admission;
 mod edits;
 mod exempt;
+mod field;
 mod history;
 mod ownership;
 mod pods;
 mod revisions;
 mod snapshot;
 mod tally;
-mod track;
 mod write;
 
 use std::collections::BTreeMap;
@@ -29,12 +29,12 @@ use self::pods::Pod;
 use self::revisions::Revisions;
 use self::snapshot::Stripper;
 pub(crate) use self::write::{Request, Verb, Write, Writer};
-use crate::contrast::Contrast;
+use crate::differ::Differ;
 use crate::finding::{Finding, ObjectId, elapsed, timestamp};
-use crate::paths::text;
+use crate::values::text;
 
 struct Settings {
-    contrast: Contrast,
+    differ: Differ,
     stripper: Stripper,
     threshold: u32,
     window: Duration,
@@ -60,7 +60,7 @@ impl Detector {
     /// A detector for which two returns to an earlier state make a loop.
     pub fn new() -> Self {
         let settings = Settings {
-            contrast: Contrast::new(Comparer::new()),
+            differ: Differ::new(Comparer::new()),
             stripper: Stripper::default(),
             threshold: 2,
             window: Duration::from_secs(12 * 3600),
@@ -78,7 +78,7 @@ impl Detector {
     /// Compares with these CRDs and rules. What a rule ignores makes no loop.
     #[must_use]
     pub fn comparer(mut self, comparer: Comparer) -> Self {
-        self.settings.contrast = Contrast::new(comparer);
+        self.settings.differ = Differ::new(comparer);
         self
     }
 
@@ -106,10 +106,10 @@ impl Detector {
 
     /// Whether loops are looked for in this kind. Leases, Events and the like change by design.
     pub fn follows(api_version: &str, kind: &str) -> bool {
-        !exempt::is_restless_kind(api_version, kind)
+        !exempt::changes_by_design(api_version, kind)
     }
 
-    /// Takes an object as a list or a watch event gives it. Returns a finding that is news.
+    /// Takes an object as a list or a watch event gives it. Returns a finding if it is a new one.
     ///
     /// Pass pods only from watch events: a listed pod would count as just created.
     pub fn stored(&mut self, object: Value, at: SystemTime) -> Option<Finding> {
@@ -123,14 +123,14 @@ impl Detector {
         self.record(Write { at, id, verb, object: Some(object), request: None })
     }
 
-    /// Takes the last version of an object that was deleted. Returns a finding that is news.
+    /// Takes the last version of an object that was deleted. Returns a finding if it is a new one.
     pub fn deleted(&mut self, object: Value, at: SystemTime) -> Option<Finding> {
         let (id, at) = (ObjectId::of(&object)?, timestamp(at));
         self.record(Write { at, id, verb: Verb::Delete, object: Some(object), request: None })
     }
 
-    /// Says that a list of this kind, which began at `began`, is complete. The objects that it
-    /// did not hold were deleted unseen.
+    /// Says that a list of this kind, which began at `began`, is complete. Objects that were not in
+    /// it count as deleted.
     pub fn listed(&mut self, api_version: &str, kind: &str, began: SystemTime) {
         let began = timestamp(began);
         for (id, history) in &mut self.objects {
@@ -185,8 +185,8 @@ impl Detector {
         self.forgotten
     }
 
-    pub(crate) fn contrast(&self) -> &Contrast {
-        &self.settings.contrast
+    pub(crate) fn differ(&self) -> &Differ {
+        &self.settings.differ
     }
 
     pub(crate) fn record(&mut self, write: Write) -> Option<Finding> {
@@ -203,8 +203,8 @@ impl Detector {
         };
         let id = pod.as_ref().map_or(&write.id, |pod| &pod.workload).clone();
         if !self.objects.contains_key(&id) {
-            // A log may show pods being deleted and never their workload, but only a Deployment's
-            // or StatefulSet's own write shows that it is in scope for a watch.
+            // An audit log may show pods being deleted and never their workload. A watch has listed
+            // every workload in its scope, so it passes over the pods of any other.
             let begins_history = match &pod {
                 Some(_) => write.request.is_some() && write.verb == Verb::Delete,
                 None => matches!(write.verb, Verb::Create | Verb::Update),
@@ -232,7 +232,7 @@ impl Detector {
     fn forget_quietest(&mut self, now: Timestamp) {
         let window = self.settings.window;
         let rank = |history: &History| {
-            (history.finding.is_some(), history.is_restless(window, now), history.seen)
+            (history.finding.is_some(), history.may_be_looping(window, now), history.seen)
         };
         let mut ranked: Vec<_> =
             self.objects.values().map(|history| (rank(history), history.size())).collect();

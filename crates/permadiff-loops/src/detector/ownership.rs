@@ -4,7 +4,7 @@ use permadiff::{Path, Segment};
 use serde_json::{Map, Value};
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::contrast::{Delta, Nature};
+use crate::differ::{Delta, DeltaKind};
 
 /// Go sends these even when they are empty. Whoever did so owns them, but nothing in them.
 const SENT_EMPTY: &[&str] = &["resources", "securityContext"];
@@ -68,7 +68,7 @@ impl Ownership {
     /// list, leaves no such trace.
     pub(super) fn writer_of(&self, delta: &Delta) -> Option<&str> {
         delta.new.as_ref()?;
-        let added = delta.old.is_none() && delta.nature == Nature::Changed;
+        let added = delta.old.is_none() && delta.kind == DeltaKind::Changed;
         only_manager(self.entries.iter().filter(|entry| {
             descend(&entry.fields, &delta.path).is_some_and(|fields| added || is_leaf(fields))
         }))

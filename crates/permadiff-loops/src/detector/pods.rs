@@ -8,7 +8,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::exempt::controller;
 use super::write::Writer;
 use crate::finding::ObjectId;
-use crate::paths::text;
+use crate::values::text;
 
 const REMEMBERED_PODS: usize = 64;
 
@@ -19,11 +19,11 @@ const TARGET_NODE: &str = "/spec/affinity/nodeAffinity/requiredDuringSchedulingI
 /// What matters about a pod. Nothing else of it is kept.
 pub(super) struct Pod {
     pub workload: ObjectId,
-    /// Its name or, for a DaemonSet's, its node's: what its replacement will have too.
+    /// A hash of what its replacement will have too: its name or, in a DaemonSet, its node.
     name: u64,
     uid: Option<u64>,
     revision: Option<u64>,
-    /// It was evicted, preempted or had ended, so its deletion is nobody's choice.
+    /// It was evicted or preempted, or it had ended, so no operator chose to delete it.
     disrupted: bool,
 }
 
@@ -66,9 +66,9 @@ pub(super) struct Deletion {
     pub deleter: Option<Writer>,
 }
 
-/// The comings and goings of one workload's pods.
+/// The recent deletions and creations of one workload's pods.
 #[derive(Default)]
-pub(super) struct Turnover {
+pub(super) struct PodReplacements {
     /// A watch shows one deletion several times.
     deleted_uids: VecDeque<u64>,
     unexplained: VecDeque<Deletion>,
@@ -79,7 +79,7 @@ pub(super) struct Turnover {
     round: Vec<u64>,
 }
 
-impl Turnover {
+impl PodReplacements {
     /// The workload was scaled or given a new template, which explains deletions near it.
     pub(super) fn explain(&mut self, scaled_down_by: u64) {
         let owed = scaled_down_by.saturating_sub(self.unexplained.len() as u64);
@@ -117,7 +117,7 @@ impl Turnover {
         true
     }
 
-    /// Returns the deletion that this pod makes good, if it is the same as the pod that went.
+    /// Returns the unexplained deletion that this pod replaces, if both are of the same revision.
     pub(super) fn created(&mut self, pod: &Pod) -> Option<Deletion> {
         self.newest_revision = pod.revision;
         self.unexplained.retain(|gone| gone.revision.zip(pod.revision).is_none_or(|(a, b)| a == b));

@@ -9,16 +9,16 @@ use serde_json::{Value, json};
 use super::edits::Transition;
 use super::snapshot::{REVISION_ANNOTATION, Snapshot};
 use super::{Detector, exempt};
-use crate::contrast::{Delta, Nature};
+use crate::differ::{Delta, DeltaKind};
 use crate::finding::{Cause, Finding, ObjectId, elapsed};
-use crate::paths::{self, text};
+use crate::values::text;
 use crate::volatile::is_volatile;
 
 /// Older revisions say little about what the operator does now.
 const RECENT_REVISIONS: usize = 4;
 
-/// Going back to a revision gives it a new number. One rollback, and one step forward again, skip
-/// fewer numbers than this.
+/// Going back to a revision gives it a new number, so each return skips one. A rollback followed by
+/// a retry skips fewer numbers than this.
 const SKIPPED_NUMBERS: i64 = 4;
 
 /// A StatefulSet that was replaced longer ago than this is not being replaced at every sync.
@@ -91,8 +91,7 @@ impl Revision {
     fn of(object: &Value) -> Option<Self> {
         let annotated =
             || object["metadata"]["annotations"][REVISION_ANNOTATION].as_str()?.parse().ok();
-        let mut template =
-            object.pointer("/spec/template").or(object.pointer("/data/spec/template"))?.clone();
+        let mut template = permadiff::object::pod_template(object)?.clone();
         template.as_object_mut()?.remove("$patch");
         if let Some(Value::Object(labels)) = template.pointer_mut("/metadata/labels") {
             labels.remove("pod-template-hash");
@@ -116,27 +115,28 @@ fn from_templates(detector: &Detector, id: &ObjectId, revisions: &[Revision]) ->
     let mut steps: Vec<Vec<Delta>> = workloads
         .windows(2)
         .map(|pair| {
-            Transition { id, old: &pair[0], new: &pair[1] }.deltas(&detector.settings.contrast)
+            Transition { id, old: &pair[0], new: &pair[1] }.deltas(&detector.settings.differ)
         })
         .filter(|deltas| !deltas.is_empty())
         .collect();
 
-    let cosmetic = |deltas: &Vec<Delta>| deltas.iter().all(|delta| delta.nature != Nature::Changed);
+    let cosmetic =
+        |deltas: &Vec<Delta>| deltas.iter().all(|delta| delta.kind != DeltaKind::Changed);
     let stamped = |deltas: &Vec<Delta>| {
         deltas.iter().all(|delta| {
-            paths::last_field(&delta.path) != "kubectl.kubernetes.io/restartedAt"
+            delta.path.last_field() != "kubectl.kubernetes.io/restartedAt"
                 && is_volatile(&delta.path, delta.old.as_ref(), delta.new.as_ref())
         })
     };
     let number_before = revisions.iter().rev().nth(2).map_or(0, |revision| revision.number);
     let skipped = before.number.saturating_sub(number_before).saturating_sub(1);
-    // With a short revision history, the numbers before the kept revisions were never skipped.
+    // If old revisions were pruned, the missing numbers are no sign of going back and forth.
     let reused =
         skipped >= SKIPPED_NUMBERS && (revisions.len() > 2 || latest.created < before.created);
 
     let (cause, deltas, evidence) = if let Some(index) = steps.iter().rposition(cosmetic) {
         let deltas = steps.swap_remove(index);
-        let cause = deltas.iter().filter_map(|delta| delta.nature.cause()).min()?;
+        let cause = deltas.iter().filter_map(|delta| delta.kind.cause()).min()?;
         (cause, deltas, "Two of its recent revisions differ only in order or spelling.")
     } else if steps.len() == RECENT_REVISIONS - 1 && steps.iter().all(stamped) {
         (
@@ -159,7 +159,7 @@ fn from_templates(detector: &Detector, id: &ObjectId, revisions: &[Revision]) ->
     Some(finding)
 }
 
-/// A StatefulSet that is younger than its current revision adopted it from an earlier self.
+/// A StatefulSet that is younger than its current revision was recreated with the same template.
 fn replaced_unchanged(
     id: &ObjectId,
     created: Timestamp,

@@ -37,7 +37,9 @@ pub(super) struct Stripper {
 
 impl Stripper {
     pub(super) fn strip(&self, mut object: Value) -> Value {
-        let is_secret = object["kind"] == "Secret" && object["apiVersion"] == "v1";
+        let [api_version, kind] =
+            ["apiVersion", "kind"].map(|key| object[key].as_str().unwrap_or_default());
+        let is_secret = permadiff::object::is_secret(api_version, kind);
         let Some(fields) = object.as_object_mut() else { return object };
         fields.remove("status");
         if let Some(Value::Object(metadata)) = fields.get_mut("metadata") {

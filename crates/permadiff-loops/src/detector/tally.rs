@@ -1,4 +1,4 @@
-//! Counts the writes that repeat one thing.
+//! Counts the writes of one loop, with their writers and the restarts that they caused.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -10,10 +10,10 @@ use crate::finding::mean_period;
 
 const MAX_NAMES: usize = 8;
 
-/// One write that did something, or that should not have been sent.
+/// One write to an object.
 #[derive(Clone, Copy)]
 pub(super) struct Step<'a> {
-    /// Counts this object's steps.
+    /// Its position among the writes to this object.
     pub number: u64,
     pub at: Timestamp,
     pub writer: Option<&'a Writer>,
@@ -64,7 +64,8 @@ impl Tally {
         self.webhooks.extend(step.webhooks.iter().take(room).cloned());
     }
 
-    /// Under `OnDelete` it is the operator that restarts pods, whatever its write did.
+    /// A write that is followed by a pod's deletion counts as a roll. Under `OnDelete`, the
+    /// operator deletes pods even if its write left the template alone.
     pub(super) fn add_deleted_pod(&mut self) {
         self.pods_deleted = self.pods_deleted.saturating_add(1);
         self.rolls = self.rolls.saturating_add((!self.last_step_rolled).into());

@@ -54,7 +54,7 @@ impl Writer {
         Self { name: name.to_owned(), user: None }
     }
 
-    /// A person may well undo a change and then make it again.
+    /// Whether a person runs this program. People often undo a change and then make it again.
     pub(crate) fn is_interactive(&self) -> bool {
         self.name == "kubectl" || self.name.starts_with("kubectl-") || self.name == "k9s"
     }

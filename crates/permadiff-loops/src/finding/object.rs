@@ -2,9 +2,10 @@
 
 use std::fmt;
 
+use permadiff::object;
 use serde_json::Value;
 
-use crate::paths::text;
+use crate::values::text;
 
 /// Names an object across deletes and creates.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -55,13 +56,12 @@ impl ObjectId {
     }
 
     pub(crate) fn is_secret(&self) -> bool {
-        self.api_version == "v1" && self.kind == "Secret"
+        object::is_secret(&self.api_version, &self.kind)
     }
 
     /// Whether a change to `spec.template` restarts pods.
     pub(crate) fn is_workload(&self) -> bool {
-        self.api_version.starts_with("apps/")
-            && matches!(self.kind.as_str(), "Deployment" | "StatefulSet" | "DaemonSet")
+        object::is_workload(&self.api_version, &self.kind)
     }
 }
 

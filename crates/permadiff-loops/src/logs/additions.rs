@@ -7,7 +7,6 @@ use permadiff::{Path, Segment};
 use serde_json::Value;
 
 use crate::finding::Cause;
-use crate::paths;
 
 pub(super) const AUTOPILOT: &str = "GKE Autopilot";
 
@@ -64,8 +63,8 @@ const fn written(source: &'static str, pattern: Pattern) -> Addition {
 impl Addition {
     /// The addition that `live` holds at `path`, and `desired` does not.
     pub(super) fn find(path: &Path, live: &Value, desired: &Value) -> Option<&'static Self> {
-        let place = paths::fields(path).find(|field| PLACES.contains(field))?;
-        let in_container = paths::fields(path).any(|f| f == "containers" || f == "initContainers");
+        let place = path.fields().find(|field| PLACES.contains(field))?;
+        let in_container = path.fields().any(|f| f == "containers" || f == "initContainers");
         let (live, desired) = (members(path, place, live), members(path, place, desired));
         ADDITIONS.iter().find(|addition| {
             let is_in = |members| addition.pattern.is_in(place, in_container, members);
@@ -109,9 +108,9 @@ impl Pattern {
 
 /// Each key on the way to `value` and inside it, with the strings that stand under it.
 fn members<'a>(path: &'a Path, place: &str, value: &'a Value) -> Vec<(&'a str, &'a str)> {
-    let above = paths::fields(path).filter(|_| !value.is_null());
+    let above = path.fields().filter(|_| !value.is_null());
     let mut found: Vec<_> = above.map(|field| (field, "")).collect();
-    let key = paths::last_field(path);
+    let key = path.last_field();
     match (value, path.segments().last()) {
         // A diff of lines gives a whole block as one text, such as `capabilities: {drop: [ALL]}`.
         (Value::String(block), Some(Segment::Field(_))) if key == place => {

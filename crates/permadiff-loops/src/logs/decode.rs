@@ -2,7 +2,6 @@
 
 use std::io::{self, BufRead, BufReader, Cursor, Read};
 
-use encoding_rs::{UTF_16BE, UTF_16LE};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
 
@@ -16,14 +15,8 @@ pub(super) fn decode<'a>(input: impl Read + 'a) -> io::Result<impl BufRead + 'a>
             (start, input) = peek(Box::new(MultiGzDecoder::new(input)))?;
         }
     }
-    let without_mark = match start[..] {
-        [1..=0x7f, 0, ..] => Some(UTF_16LE),
-        [0, 1..=0x7f, ..] => Some(UTF_16BE),
-        _ => None,
-    };
-    let mut builder = DecodeReaderBytesBuilder::new();
-    builder.encoding(without_mark).utf8_passthru(true).strip_bom(true);
-    Ok(BufReader::with_capacity(1 << 16, builder.build(input)))
+    let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input);
+    Ok(BufReader::with_capacity(1 << 16, text))
 }
 
 fn peek<'a>(mut input: Box<dyn Read + 'a>) -> io::Result<(Vec<u8>, Box<dyn Read + 'a>)> {

@@ -2,101 +2,69 @@
 
 use std::collections::BTreeMap;
 
-use permadiff::{Path, Segment};
+use permadiff::{Path, Segment, may_be_default};
 use serde_json::{Value, json};
 
 use super::additions::Addition;
-use crate::contrast::{Contrast, IDENTIFYING_FIELDS, Nature, same_items};
+use crate::differ::{DeltaKind, Differ, IDENTIFYING_FIELDS, same_items};
 use crate::finding::ObjectId;
-use crate::paths;
+use crate::values::plain;
 
-/// A log can name any index, and a list that long is built to ask the engine about it.
+/// To compare an item, a list is built that reaches to its index. This bounds the length.
 const MAX_INDEX: usize = 256;
 
-/// What a live StatefulSet or Service holds and a built one lacks. A diff that prints no paths,
-/// or no context, cannot be put to the engine. An empty value stands for any.
-const FILLED_IN: &[(&str, &str)] = &[
-    ("apiVersion", "v1"),
-    ("clusterIP", ""),
-    ("clusterIPs", ""),
-    ("creationTimestamp", ""),
-    ("defaultMode", "420"),
-    ("divisor", "0"),
-    ("dnsPolicy", "ClusterFirst"),
-    ("failureThreshold", "3"),
-    ("imagePullPolicy", ""),
-    ("kind", "PersistentVolumeClaim"),
-    ("nodePort", ""),
-    ("periodSeconds", "10"),
-    ("phase", "Pending"),
-    ("protocol", "TCP"),
-    ("restartPolicy", "Always"),
-    ("revisionHistoryLimit", "10"),
-    ("schedulerName", "default-scheduler"),
-    ("scheme", "HTTP"),
-    ("serviceAccount", ""),
-    ("sessionAffinity", "None"),
-    ("status", ""),
-    ("successThreshold", "1"),
-    ("terminationMessagePath", "/dev/termination-log"),
-    ("terminationMessagePolicy", "File"),
-    ("timeoutSeconds", "1"),
-    ("volumeMode", "Filesystem"),
-    ("whenDeleted", "Retain"),
-    ("whenScaled", "Retain"),
-];
-
-pub(super) fn is_filled_in(field: &str, value: &str) -> bool {
-    FILLED_IN.iter().any(|(name, filled)| *name == field && (filled.is_empty() || *filled == value))
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Reading {
+pub(super) enum MismatchKind {
     Reordered,
     Respelled,
     /// The operator says that the two differ, and they print the same.
-    Invisible,
+    PrintsAlike,
     Added(&'static Addition),
     Defaulted,
     Changed,
     /// The log gives only the two lengths of a list or map.
-    Counted,
+    LengthsOnly,
     /// The log names the field but holds no values.
-    Unseen,
+    NoValues,
 }
 
 #[derive(Clone, Debug)]
 pub(super) struct Mismatch {
     pub path: Path,
-    pub reading: Reading,
+    pub kind: MismatchKind,
     pub live: Value,
     pub desired: Value,
 }
 
 impl Mismatch {
-    pub(super) fn unseen(path: Path) -> Self {
-        Self { path, reading: Reading::Unseen, live: Value::Null, desired: Value::Null }
+    pub(super) fn without_values(path: Path) -> Self {
+        Self { path, kind: MismatchKind::NoValues, live: Value::Null, desired: Value::Null }
     }
 
     /// Two values that really differ.
     pub(super) fn changed(path: Path, live: Value, desired: Value) -> Self {
         let addition = Addition::find(&path, &live, &desired);
-        Self { reading: addition.map_or(Reading::Changed, Reading::Added), path, live, desired }
+        Self {
+            kind: addition.map_or(MismatchKind::Changed, MismatchKind::Added),
+            path,
+            live,
+            desired,
+        }
     }
 }
 
 /// Explains the fields that one comparison of `id` found unequal.
-pub(super) fn explain(contrast: &Contrast, id: &ObjectId, mut raw: Vec<Mismatch>) -> Vec<Mismatch> {
+pub(super) fn explain(differ: &Differ, id: &ObjectId, mut raw: Vec<Mismatch>) -> Vec<Mismatch> {
     let mut explained = Vec::new();
     while let Some(moved) = take_moved_items(&mut raw) {
         explained.push(moved);
     }
-    explained.extend(raw.into_iter().flat_map(|mismatch| look_inside(contrast, id, mismatch)));
+    explained.extend(raw.into_iter().flat_map(|mismatch| narrow_down(differ, id, mismatch)));
     explained
 }
 
-/// Operators pair list items by index, so items that trade places differ in every field. Takes
-/// all of that away, and returns the one reordering behind it.
+/// Operators compare list items by index, so items that trade places differ in every field. This
+/// removes those mismatches from `raw`, and returns the one reordering behind them.
 fn take_moved_items(raw: &mut Vec<Mismatch>) -> Option<Mismatch> {
     let mut by_list: BTreeMap<(usize, Path), Vec<(usize, &Mismatch)>> = BTreeMap::new();
     for mismatch in raw.iter() {
@@ -109,10 +77,7 @@ fn take_moved_items(raw: &mut Vec<Mismatch>) -> Option<Mismatch> {
             }
             _ => continue,
         };
-        by_list
-            .entry((length, paths::prefix(&mismatch.path, length)))
-            .or_default()
-            .push((index, mismatch));
+        by_list.entry((length, mismatch.path.prefix(length))).or_default().push((index, mismatch));
     }
     let ((length, list), items) = by_list.into_iter().find(|(_, items)| {
         items.iter().any(|(_, item)| item.live != item.desired)
@@ -131,23 +96,23 @@ fn take_moved_items(raw: &mut Vec<Mismatch>) -> Option<Mismatch> {
     });
     Some(Mismatch {
         path: list,
-        reading: Reading::Reordered,
+        kind: MismatchKind::Reordered,
         live: live.into(),
         desired: desired.into(),
     })
 }
 
-/// Puts each value in an otherwise empty object and asks the engine how the two differ.
-fn look_inside(contrast: &Contrast, id: &ObjectId, mismatch: Mismatch) -> Vec<Mismatch> {
-    if matches!(mismatch.reading, Reading::Unseen | Reading::Counted) {
+/// Finds what differs inside two values, by comparing two objects that hold nothing else.
+fn narrow_down(differ: &Differ, id: &ObjectId, mismatch: Mismatch) -> Vec<Mismatch> {
+    if matches!(mismatch.kind, MismatchKind::NoValues | MismatchKind::LengthsOnly) {
         return vec![mismatch];
     }
     if mismatch.live == mismatch.desired {
-        return vec![Mismatch { reading: Reading::Invisible, ..mismatch }];
+        return vec![Mismatch { kind: MismatchKind::PrintsAlike, ..mismatch }];
     }
-    let plain = paths::plain(&mismatch.live);
-    if mismatch.desired.is_null() && is_filled_in(paths::last_field(&mismatch.path), &plain) {
-        return vec![Mismatch { reading: Reading::Defaulted, ..mismatch }];
+    let (field, shown) = (mismatch.path.last_field(), plain(&mismatch.live));
+    if mismatch.desired.is_null() && may_be_default(id.api_version(), id.kind(), field, &shown) {
+        return vec![Mismatch { kind: MismatchKind::Defaulted, ..mismatch }];
     }
     let Mismatch { path, live, desired, .. } = mismatch;
     let (Some(live_object), Some(desired_object)) =
@@ -155,11 +120,10 @@ fn look_inside(contrast: &Contrast, id: &ObjectId, mismatch: Mismatch) -> Vec<Mi
     else {
         return vec![Mismatch::changed(path, live, desired)];
     };
-    let mut deltas = contrast.desired_and_live(&desired_object, &live_object);
-    deltas
-        .retain(|delta| paths::fields(&delta.path).zip(paths::fields(&path)).all(|(a, b)| a == b));
+    let mut deltas = differ.desired_and_live(&desired_object, &live_object);
+    deltas.retain(|delta| delta.path.fields().zip(path.fields()).all(|(a, b)| a == b));
     if deltas.is_empty() {
-        return vec![Mismatch { path, reading: Reading::Defaulted, live, desired }];
+        return vec![Mismatch { path, kind: MismatchKind::Defaulted, live, desired }];
     }
     let depth = path.segments().len();
     let inner = deltas.into_iter().map(|delta| {
@@ -170,13 +134,13 @@ fn look_inside(contrast: &Contrast, id: &ObjectId, mismatch: Mismatch) -> Vec<Mi
             }
             None => (path.clone(), live.clone(), desired.clone()),
         };
-        let reading = match delta.nature {
-            Nature::Reordered => Reading::Reordered,
-            Nature::Respelled => Reading::Respelled,
-            Nature::Defaulted => Reading::Defaulted,
-            Nature::Changed => return Mismatch::changed(inner, live, desired),
+        let kind = match delta.kind {
+            DeltaKind::Reordered => MismatchKind::Reordered,
+            DeltaKind::Respelled => MismatchKind::Respelled,
+            DeltaKind::Defaulted => MismatchKind::Defaulted,
+            DeltaKind::Changed => return Mismatch::changed(inner, live, desired),
         };
-        Mismatch { path: inner, reading, live, desired }
+        Mismatch { path: inner, kind, live, desired }
     });
     inner.collect()
 }

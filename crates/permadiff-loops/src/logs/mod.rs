@@ -6,26 +6,25 @@
 mod additions;
 mod audit;
 mod decode;
-mod gke;
 mod go;
-mod ledger;
 mod members;
 mod mismatch;
 mod pasted;
 mod postgres;
 mod solr;
 mod split;
+mod sync_history;
 mod time;
 
 use std::io::{self, BufRead, Read};
 
 use serde_json::Value;
 
-use self::audit::{AuditLog, Event};
-use self::ledger::Ledger;
+use self::audit::AuditLog;
 use self::postgres::PostgresLog;
 use self::solr::SolrLog;
 use self::split::{MAX_RECORD_BYTES, Splitter};
+use self::sync_history::SyncHistory;
 use crate::detector::Detector;
 use crate::finding::Finding;
 
@@ -50,6 +49,9 @@ const ENVELOPES: &[&str] = &[
 ];
 const MAX_ENVELOPES: usize = 3;
 
+/// An excerpt of a log may begin and end in the middle of an event.
+const CUT_AT_THE_ENDS: u64 = 2;
+
 /// Reads any number of logs as one, in bounded memory.
 ///
 /// ```
@@ -67,7 +69,7 @@ pub struct LogReader {
     audit: AuditLog,
     postgres: PostgresLog,
     solr: SolrLog,
-    ledger: Ledger,
+    history: SyncHistory,
     /// A Cloud Logging entry in YAML, as `gcloud logging read` prints by default.
     yaml_entry: Option<String>,
     broken_events: u64,
@@ -80,6 +82,7 @@ pub struct Explanation {
     findings: Vec<Finding>,
     sources: Vec<String>,
     warnings: Vec<String>,
+    is_complete: bool,
 }
 
 impl Explanation {
@@ -97,18 +100,24 @@ impl Explanation {
     pub fn warnings(&self) -> &[String] {
         &self.warnings
     }
+
+    /// False if so much of the input was lost that having no finding proves nothing. The
+    /// [warnings](Self::warnings) say what was lost.
+    pub fn is_complete(&self) -> bool {
+        self.is_complete
+    }
 }
 
 impl LogReader {
     /// A reader that hands the writes of audit logs to `detector`.
     pub fn new(detector: Detector) -> Self {
-        let (audit, postgres, solr, ledger) = Default::default();
+        let (audit, postgres, solr, history) = Default::default();
         Self {
             detector,
             audit,
             postgres,
             solr,
-            ledger,
+            history,
             yaml_entry: None,
             broken_events: 0,
             cut_off_inputs: 0,
@@ -142,30 +151,32 @@ impl LogReader {
         }
         splitter.flush(&mut |record| self.record(record));
         self.end_yaml_entry();
-        self.postgres.finish(self.detector.contrast(), &mut self.ledger);
+        self.postgres.finish(self.detector.differ(), &mut self.history);
         Ok(self.recognised() > before)
     }
 
-    /// Draws the findings from everything read.
+    /// Returns the findings from everything read.
     pub fn finish(mut self) -> Explanation {
         self.audit.finish(&mut self.detector);
-        self.solr.finish(self.detector.contrast(), &mut self.ledger);
+        self.solr.finish(self.detector.differ(), &mut self.history);
         let (sources, warnings) = (self.sources(), self.warnings());
+        let is_complete = self.broken_events <= CUT_AT_THE_ENDS
+            && self.cut_off_inputs + self.audit.late_writes + self.detector.forgotten() == 0;
         let mut findings = self.detector.findings();
-        for logged in self.ledger.into_findings() {
+        for logged in self.history.into_findings() {
             match findings.iter_mut().find(|audited| audited.object == logged.object) {
                 Some(audited) if logged.cause < audited.cause => *audited = logged,
                 Some(_) => {}
                 None => findings.push(logged),
             }
         }
-        for idle in self.postgres.idle_rolls() {
-            if findings.iter().all(|finding| finding.object != idle.object) {
-                findings.push(idle);
+        for restarts in self.postgres.unexplained_restarts() {
+            if findings.iter().all(|finding| finding.object != restarts.object) {
+                findings.push(restarts);
             }
         }
         findings.sort_by(|a, b| a.object.cmp(&b.object));
-        Explanation { findings, sources, warnings }
+        Explanation { findings, sources, warnings, is_complete }
     }
 
     fn recognised(&self) -> u64 {
@@ -198,7 +209,7 @@ impl LogReader {
     fn unwrap(&mut self, record: &str, depth: usize) {
         let record = &*pasted::without_csv_quotes(record);
         let json = members::embedded(record);
-        if let Some(event) = json.and_then(audit_event) {
+        if let Some(event) = json.and_then(audit::parse) {
             return self.audit.add(event, &mut self.detector);
         }
         let whole =
@@ -228,10 +239,10 @@ impl LogReader {
     fn line(&mut self, line: &str) {
         let line = pasted::without_colours(line);
         let line = pasted::with_straight_quotes(&line);
-        let contrast = self.detector.contrast();
-        if !self.solr.line(&line, contrast, &mut self.ledger) {
+        let differ = self.detector.differ();
+        if !self.solr.line(&line, differ, &mut self.history) {
             for record in pasted::records(&line) {
-                self.postgres.line(record, contrast, &mut self.ledger);
+                self.postgres.line(record, differ, &mut self.history);
             }
         }
     }
@@ -276,9 +287,4 @@ impl LogReader {
             .map(|(count, what)| format!("{what}: {count}"))
             .collect()
     }
-}
-
-fn audit_event(json: &str) -> Option<Event> {
-    let mut events = serde_json::Deserializer::from_str(json).into_iter::<Event>();
-    events.next()?.ok().filter(Event::is_genuine).or_else(|| gke::event(json))
 }

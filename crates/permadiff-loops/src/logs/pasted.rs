@@ -22,7 +22,7 @@ pub(super) fn without_colours(line: &str) -> Cow<'_, str> {
     std::iter::once(first).chain(pieces).collect::<String>().into()
 }
 
-/// Forums curl quotes, and HTML escapes them. A line that still has a straight one met neither.
+/// Undoes curly quotes and HTML entities. A line that still has a straight quote has neither.
 pub(super) fn with_straight_quotes(line: &str) -> Cow<'_, str> {
     if line.contains('"') || !(line.contains(['“', '”']) || line.contains("&quot;")) {
         return line.into();
@@ -32,8 +32,8 @@ pub(super) fn with_straight_quotes(line: &str) -> Cow<'_, str> {
     entities.iter().fold(straight, |text, (entity, plain)| text.replace(entity, plain)).into()
 }
 
-/// The logrus records of a line that has lost its line ends. Inside a message, the quote would be
-/// escaped.
+/// Splits logrus records that were pasted onto one line. Each starts with `time="`, which cannot
+/// occur inside a message because the quote would be escaped there.
 pub(super) fn records(line: &str) -> impl Iterator<Item = &str> {
     let starts = line.match_indices(" time=\"").map(|(start, _)| start);
     let mut rest = 0;

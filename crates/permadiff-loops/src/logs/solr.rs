@@ -9,11 +9,11 @@ use jiff::{SignedDuration, Timestamp};
 use permadiff::Path;
 use serde_json::Value;
 
-use super::ledger::{Ledger, Sync};
 use super::members::{self, Members, text};
-use super::mismatch::{self, Mismatch, Reading};
+use super::mismatch::{self, Mismatch, MismatchKind};
+use super::sync_history::{LoggedSync, SyncHistory};
 use super::{go, time};
-use crate::contrast::Contrast;
+use crate::differ::Differ;
 use crate::finding::ObjectId;
 use crate::operator::Operator;
 use crate::paths;
@@ -37,7 +37,7 @@ const KINDS: &[(&str, &str, &str)] = &[
 
 #[derive(Default)]
 pub(super) struct SolrLog {
-    open: BTreeMap<ObjectId, Sync>,
+    open: BTreeMap<ObjectId, LoggedSync>,
     /// Before v0.2.8, only the line after the fields names their object.
     unnamed: Vec<Mismatch>,
     latest: Option<Timestamp>,
@@ -46,7 +46,7 @@ pub(super) struct SolrLog {
 
 impl SolrLog {
     /// Returns whether the line is this operator's.
-    pub(super) fn line(&mut self, line: &str, contrast: &Contrast, ledger: &mut Ledger) -> bool {
+    pub(super) fn line(&mut self, line: &str, differ: &Differ, history: &mut SyncHistory) -> bool {
         let phrases = [
             "Update required because",
             "Update Label",
@@ -70,7 +70,7 @@ impl SolrLog {
 
         if let Some(mismatch) = mismatch_in(message, &fields) {
             match object_in(&fields) {
-                Some(id) => self.add(id, at, mismatch, contrast, ledger),
+                Some(id) => self.add(id, at, mismatch, differ, history),
                 None if self.unnamed.len() < MAX_FIELDS => self.unnamed.push(mismatch),
                 None => {}
             }
@@ -78,29 +78,29 @@ impl SolrLog {
             return false;
         } else if let Some(id) = updated_object(message, &fields) {
             for mismatch in std::mem::take(&mut self.unnamed) {
-                self.add(id.clone(), at, mismatch, contrast, ledger);
+                self.add(id.clone(), at, mismatch, differ, history);
             }
-            self.close(&id, contrast, ledger);
+            self.close(&id, differ, history);
         }
         self.latest = self.latest.max(at);
         self.lines += 1;
         true
     }
 
-    pub(super) fn finish(&mut self, contrast: &Contrast, ledger: &mut Ledger) {
+    pub(super) fn finish(&mut self, differ: &Differ, history: &mut SyncHistory) {
         for mismatch in std::mem::take(&mut self.unnamed) {
             self.add(
                 ObjectId::new("apps/v1", "StatefulSet", None, ""),
                 None,
                 mismatch,
-                contrast,
-                ledger,
+                differ,
+                history,
             );
         }
-        self.close_all(contrast, ledger);
+        self.close_all(differ, history);
         if let Some(cutoff) = self.latest.and_then(|latest| latest.checked_sub(SETTLES_WITHIN).ok())
         {
-            ledger.settle_before(Operator::Solr, cutoff);
+            history.settle_before(Operator::Solr, cutoff);
         }
     }
 
@@ -109,44 +109,44 @@ impl SolrLog {
         id: ObjectId,
         at: Option<Timestamp>,
         mismatch: Mismatch,
-        contrast: &Contrast,
-        ledger: &mut Ledger,
+        differ: &Differ,
+        history: &mut SyncHistory,
     ) {
-        let is_over = |sync: &Sync| {
+        let is_over = |sync: &LoggedSync| {
             sync.mismatches.len() == MAX_FIELDS
                 || sync.mismatches.iter().any(|seen| seen.path == mismatch.path)
         };
         if self.open.get(&id).is_some_and(is_over) {
-            self.close(&id, contrast, ledger);
+            self.close(&id, differ, history);
         } else if self.open.len() > MAX_OPEN_SYNCS {
-            self.close_all(contrast, ledger);
+            self.close_all(differ, history);
         }
         self.open
             .entry(id.clone())
-            .or_insert_with(|| Sync::new(id, Operator::Solr, at))
+            .or_insert_with(|| LoggedSync::new(id, Operator::Solr, at))
             .mismatches
             .push(mismatch);
     }
 
-    fn close_all(&mut self, contrast: &Contrast, ledger: &mut Ledger) {
+    fn close_all(&mut self, differ: &Differ, history: &mut SyncHistory) {
         for id in self.open.keys().cloned().collect::<Vec<_>>() {
-            self.close(&id, contrast, ledger);
+            self.close(&id, differ, history);
         }
     }
 
-    fn close(&mut self, id: &ObjectId, contrast: &Contrast, ledger: &mut Ledger) {
+    fn close(&mut self, id: &ObjectId, differ: &Differ, history: &mut SyncHistory) {
         let Some(mut sync) = self.open.remove(id) else { return };
-        sync.mismatches = mismatch::explain(contrast, id, sync.mismatches);
-        if sync.mismatches.iter().any(|mismatch| mismatch.reading != Reading::Defaulted) {
+        sync.mismatches = mismatch::explain(differ, id, sync.mismatches);
+        if sync.mismatches.iter().any(|mismatch| mismatch.kind != MismatchKind::Defaulted) {
             // A field is logged whole, with the defaults around what differs.
-            sync.mismatches.retain(|mismatch| mismatch.reading != Reading::Defaulted);
+            sync.mismatches.retain(|mismatch| mismatch.kind != MismatchKind::Defaulted);
         }
         sync.rolled = id.is_workload()
             && sync
                 .mismatches
                 .iter()
-                .any(|m| m.reading == Reading::Reordered && paths::is_in_pod_template(&m.path));
-        ledger.add(sync);
+                .any(|m| m.kind == MismatchKind::Reordered && paths::is_in_pod_template(&m.path));
+        history.add(sync);
     }
 }
 
@@ -161,14 +161,14 @@ fn mismatch_in(message: &str, fields: &Members) -> Option<Mismatch> {
     let pair = |path: Path, live: &str, desired: &str| match (fields.get(live), fields.get(desired))
     {
         (Some(live), Some(desired)) => Mismatch::changed(path, value(live), value(desired)),
-        _ => Mismatch::unseen(path),
+        _ => Mismatch::without_values(path),
     };
     for (phrase, key, map) in
         [("Update Label", "label", "labels"), ("Update Annotation", "annotation", "annotations")]
     {
         if message.contains(phrase) {
             return Some(pair(
-                paths::of_fields(&["metadata", map, text(fields, key)?]),
+                Path::from_fields(&["metadata", map, text(fields, key)?]),
                 "oldValue",
                 "newValue",
             ));
@@ -182,7 +182,7 @@ fn mismatch_in(message: &str, fields: &Members) -> Option<Mismatch> {
         let count =
             |key: &str| format!("{} entries", fields.get(key).unwrap_or(&Value::Null)).into();
         let counts = Mismatch::changed(go::path(&[], list)?, count("from"), count("to"));
-        return Some(Mismatch { reading: Reading::Counted, ..counts });
+        return Some(Mismatch { kind: MismatchKind::LengthsOnly, ..counts });
     }
     // Some of the old messages say "canged", and one leaves out the pod's spec.
     let key = fields.keys().find(|key| key.ends_with("anged from"))?;

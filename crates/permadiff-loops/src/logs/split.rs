@@ -42,9 +42,10 @@ struct Json {
 }
 
 impl Splitter {
-    /// Calls `emit` with each record that `bytes` completes.
+    /// Calls `emit` with each record that `bytes` completes. NUL bytes are passed over, since a
+    /// log that was truncated under its writer starts with a run of them.
     pub(super) fn feed(&mut self, bytes: &[u8], emit: &mut impl FnMut(&str)) {
-        for &byte in bytes {
+        for &byte in bytes.iter().filter(|byte| **byte != 0) {
             match &mut self.state {
                 State::Json(json) if json.in_string && byte != b'\n' => {
                     json.in_string = json.escaped || byte != b'"';

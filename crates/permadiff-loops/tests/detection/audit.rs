@@ -81,7 +81,8 @@ fn every_export_gives_the_same_finding() {
             .collect::<String>();
         format!("---\n{members}")
     };
-    let exports: [(&str, Vec<u8>); 15] = [
+    let exports: [(&str, Vec<u8>); 16] = [
+        ("truncated under its writer", ("\0".repeat(4096) + &plain).into()),
         ("plain", plain.clone().into()),
         ("CRLF", plain.replace('\n', "\r\n").into()),
         ("twice over", plain.repeat(2).into()),

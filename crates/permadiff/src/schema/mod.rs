@@ -5,6 +5,7 @@
 //! [`Shape`]s from their CRD, or from the look of their values.
 
 mod builtin;
+mod by_name;
 mod conversion;
 mod crd;
 mod field;
@@ -18,6 +19,7 @@ mod tests;
 mod writable;
 
 pub(crate) use builtin::{builtin, is_namespaced, named, type_names, unknown_kind};
+pub use by_name::may_be_default;
 pub(crate) use conversion::Converted;
 pub(crate) use crd::Crd;
 pub(crate) use field::{Attempt, AttemptCache, Field, Scope, Supplied};

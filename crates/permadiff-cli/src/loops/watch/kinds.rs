@@ -4,6 +4,7 @@ use anyhow::{Context, Result, bail};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResource;
 use kube::Client;
 use kube::api::{ApiResource, DynamicObject, GroupVersionKind, Resource};
+use permadiff::object::is_workload;
 use permadiff_kube::Syncer;
 use permadiff_loops::Detector;
 use serde_json::Value;
@@ -75,12 +76,9 @@ impl Kind {
 
     /// The kind in which a workload keeps its old pod templates.
     pub(super) fn revisions(&self) -> Option<Self> {
-        let kind = match self.name().as_str() {
-            "deployments.apps" => "ReplicaSet",
-            "statefulsets.apps" | "daemonsets.apps" => "ControllerRevision",
-            _ => return None,
-        };
-        Some(Self::built_in("apps", "v1", kind))
+        let ApiResource { api_version, kind, .. } = &self.resource;
+        let revision = if kind == "Deployment" { "ReplicaSet" } else { "ControllerRevision" };
+        is_workload(api_version, kind).then(|| Self::built_in("apps", "v1", revision))
     }
 }
 

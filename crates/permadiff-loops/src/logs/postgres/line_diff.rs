@@ -3,13 +3,12 @@
 //!
 //! A line's depth and key nearly always tell which part of a StatefulSet it is from.
 
-use permadiff::Path;
 use permadiff::credential::HIDDEN;
+use permadiff::{Path, may_be_default};
 use serde_json::Value;
 
-use crate::logs::ledger::overlap;
-use crate::logs::mismatch::{Mismatch, Reading, is_filled_in};
-use crate::paths;
+use crate::logs::mismatch::{Mismatch, MismatchKind};
+use crate::logs::sync_history::overlap;
 use crate::shown::showable;
 
 const CONTAINERS: &str = "spec.template.spec.containers";
@@ -145,8 +144,12 @@ impl Line {
         self.member().is_some_and(|(_, value)| matches!(value, "{}" | "[]" | "null"))
     }
 
+    /// The phase is that of a claim template's status, which is never compared.
     fn is_filled_in(&self) -> bool {
-        self.member().is_some_and(|(key, value)| is_filled_in(key, value))
+        self.member().is_some_and(|(key, value)| {
+            (key, value) == ("phase", "Pending")
+                || may_be_default("apps/v1", "StatefulSet", key, value)
+        })
     }
 }
 
@@ -178,12 +181,12 @@ pub(super) fn spec(lines: &[Line], blamed: &[&Path]) -> Vec<Mismatch> {
         parts.into_iter().zip(&sorted).filter_map(|(path, lines)| compare(path, lines)).collect();
     let in_container = |mismatch: &Mismatch| mismatch.path.to_string().starts_with(CONTAINERS);
     let is_moved_name = |m: &Mismatch| {
-        in_container(m) && m.reading == Reading::Reordered && paths::last_field(&m.path) == "name"
+        in_container(m) && m.kind == MismatchKind::Reordered && m.path.last_field() == "name"
     };
     if let Some(names) = mismatches.iter().find(|mismatch| is_moved_name(mismatch)).cloned() {
         mismatches.retain(|mismatch| {
             !(in_container(mismatch)
-                && matches!(mismatch.reading, Reading::Reordered | Reading::Defaulted))
+                && matches!(mismatch.kind, MismatchKind::Reordered | MismatchKind::Defaulted))
         });
         mismatches.extend(CONTAINERS.parse().ok().map(|path| Mismatch { path, ..names }));
     }
@@ -203,12 +206,10 @@ pub(super) fn map(path: &Path, lines: &[Line]) -> Vec<Mismatch> {
         lines.iter().filter_map(Line::member).map(|(key, _)| key).collect();
     let pairs = keys.into_iter().map(|key| (key, value(key, true), value(key, false)));
     let changed = pairs.filter(|(_, live, desired)| live != desired);
-    changed
-        .map(|(key, live, desired)| Mismatch::changed(paths::child(path, key), live, desired))
-        .collect()
+    changed.map(|(key, live, desired)| Mismatch::changed(path.child(key), live, desired)).collect()
 }
 
-/// A member shows on both sides when it is the last of its object on only one.
+/// Drops lines that differ only in a trailing comma, because the member is last on one side.
 fn without_comma_changes(lines: &[Line]) -> Vec<&Line> {
     let mut kept: Vec<&Line> = Vec::new();
     for line in lines {
@@ -226,7 +227,7 @@ fn without_comma_changes(lines: &[Line]) -> Vec<&Line> {
     kept
 }
 
-/// Pasting into a web page can squeeze the indentation out. Keys alone must do then.
+/// The parts that a line may belong to. If pasting has removed the indentation, its key decides.
 fn candidates(line: &Line, has_depth: bool) -> Vec<usize> {
     let claims = |key: &str| {
         let fits = |signature: &str| {
@@ -245,7 +246,7 @@ fn candidates(line: &Line, has_depth: bool) -> Vec<usize> {
 }
 
 fn compare(path: Path, lines: &[&Line]) -> Option<Mismatch> {
-    if matches!(paths::last_field(&path), "annotations" | "labels") {
+    if matches!(path.last_field(), "annotations" | "labels") {
         // One key is nearly always all that differs, and its name is what the advice needs.
         let members: Vec<Line> = lines
             .iter()
@@ -258,7 +259,7 @@ fn compare(path: Path, lines: &[&Line]) -> Option<Mismatch> {
     }
     let is_heading = |line: &Line| {
         (line.opens() || line.is_empty_member())
-            && line.member().is_some_and(|(key, _)| key == paths::last_field(&path))
+            && line.member().is_some_and(|(key, _)| key == path.last_field())
     };
     let (live, desired): (Vec<&Line>, Vec<&Line>) =
         lines.iter().filter(|line| !is_heading(line)).partition(|line| line.live);
@@ -270,23 +271,24 @@ fn compare(path: Path, lines: &[&Line]) -> Option<Mismatch> {
             };
             line.is_filled_in() && !line.member().is_some_and(|(key, _)| is_set(key))
         });
-    let hollow = |lines: &[&Line]| lines.iter().all(|line| line.opens() || line.is_empty_member());
-    let found = |reading, live, desired| {
+    let is_empty =
+        |lines: &[&Line]| lines.iter().all(|line| line.opens() || line.is_empty_member());
+    let found = |kind, live, desired| {
         Some(Mismatch {
             path: path.clone(),
-            reading,
+            kind,
             live: fragment(live),
             desired: fragment(desired),
         })
     };
-    if !hollow(&only_live) || !hollow(&only_desired) {
+    if !is_empty(&only_live) || !is_empty(&only_desired) {
         Some(Mismatch::changed(path, fragment(&only_live), fragment(&only_desired)))
     } else if desired.len() > only_desired.len() {
-        found(Reading::Reordered, &live, &desired)
+        found(MismatchKind::Reordered, &live, &desired)
     } else if !filled_in.is_empty() {
-        found(Reading::Defaulted, &filled_in, &[])
+        found(MismatchKind::Defaulted, &filled_in, &[])
     } else if !lines.is_empty() {
-        found(Reading::Respelled, &only_live, &only_desired)
+        found(MismatchKind::Respelled, &only_live, &only_desired)
     } else {
         None
     }
@@ -316,7 +318,7 @@ fn flow(mut lines: &[&Line], nesting_left: usize) -> String {
         let item = match line.member() {
             Some(("value", value))
                 if name.take().map_or(may_be_password(value), |name| {
-                    showable(&paths::of_fields(&[name]), value.into()) == HIDDEN
+                    showable(&Path::from_fields(&[name]), value.into()) == HIDDEN
                 }) =>
             {
                 format!("value: {HIDDEN}")

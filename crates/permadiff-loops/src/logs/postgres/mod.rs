@@ -3,25 +3,25 @@
 //! For each object that it finds out of date, the operator logs a line that says so, a diff at
 //! debug level, and its reasons. A bug report may hold any part of that.
 
-mod episode;
-mod idle_rolls;
+mod comparison;
 mod line_diff;
 mod logrus;
 mod reasons;
+mod restarts;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
 
-use self::episode::Episode;
-use self::idle_rolls::IdleRolls;
+use self::comparison::Comparison;
 use self::line_diff::Line;
 use self::logrus::{Logrus, Record};
+use self::restarts::UnexplainedRestarts;
 use super::additions::Addition;
 use super::go;
-use super::ledger::{Ledger, Sync};
-use crate::contrast::Contrast;
+use super::sync_history::{LoggedSync, SyncHistory};
+use crate::differ::Differ;
 use crate::finding::{Finding, ObjectId, elapsed};
 use crate::operator::Operator;
 
@@ -52,22 +52,22 @@ pub(super) struct PostgresLog {
 }
 
 impl PostgresLog {
-    pub(super) fn line(&mut self, line: &str, contrast: &Contrast, ledger: &mut Ledger) {
-        self.logrus.line(line).for_each(|record| self.record(record, contrast, ledger));
+    pub(super) fn line(&mut self, line: &str, differ: &Differ, history: &mut SyncHistory) {
+        self.logrus.line(line).for_each(|record| self.record(record, differ, history));
     }
 
-    pub(super) fn finish(&mut self, contrast: &Contrast, ledger: &mut Ledger) {
-        self.logrus.finish().into_iter().for_each(|record| self.record(record, contrast, ledger));
-        self.clusters.values_mut().for_each(|cluster| cluster.close(contrast, ledger));
+    pub(super) fn finish(&mut self, differ: &Differ, history: &mut SyncHistory) {
+        self.logrus.finish().into_iter().for_each(|record| self.record(record, differ, history));
+        self.clusters.values_mut().for_each(|cluster| cluster.close(differ, history));
     }
 
     /// The clusters whose pods are restarted with no difference to show for it.
-    pub(super) fn idle_rolls(&self) -> impl Iterator<Item = Finding> {
+    pub(super) fn unexplained_restarts(&self) -> impl Iterator<Item = Finding> {
         let clusters = self.clusters.values();
-        clusters.filter_map(|cluster| cluster.idle_rolls.finding(cluster.object(STATEFUL_SET, "")))
+        clusters.filter_map(|cluster| cluster.restarts.finding(cluster.object(STATEFUL_SET, "")))
     }
 
-    fn record(&mut self, record: Record, contrast: &Contrast, ledger: &mut Ledger) {
+    fn record(&mut self, record: Record, differ: &Differ, history: &mut SyncHistory) {
         let announced = announcement(&record.message)
             .filter(|(kind, name)| *kind == STATEFUL_SET && name.contains('/'));
         let named = announced.map(|(_, name)| name).or(record.cluster.as_deref());
@@ -88,7 +88,7 @@ impl PostgresLog {
             .clusters
             .entry(name.clone())
             .or_insert_with(|| Cluster { name: name.clone(), ..Cluster::default() });
-        let understood = cluster.message(&record.message, record.at, contrast, ledger);
+        let understood = cluster.message(&record.message, record.at, differ, history);
         self.lines += u64::from(understood || record.cluster.is_some());
     }
 }
@@ -97,13 +97,13 @@ impl PostgresLog {
 struct Cluster {
     /// `namespace/name`.
     name: String,
-    episode: Option<Episode>,
+    comparison: Option<Comparison>,
     /// Someone edited the manifest, so what differs now is meant to.
     updating: bool,
     /// The objects found out of date so far, and whether the sync under way has found each so.
     outdated: BTreeMap<ObjectId, bool>,
     syncing: bool,
-    idle_rolls: IdleRolls,
+    restarts: UnexplainedRestarts,
 }
 
 impl Cluster {
@@ -112,42 +112,46 @@ impl Cluster {
         &mut self,
         message: &str,
         at: Option<Timestamp>,
-        contrast: &Contrast,
-        ledger: &mut Ledger,
+        differ: &Differ,
+        history: &mut SyncHistory,
     ) -> bool {
         let (opening, body) = message.split_once('\n').unwrap_or((message, ""));
         if let Some((kind, name)) = announcement(message) {
-            self.close(contrast, ledger);
+            self.close(differ, history);
             self.updating |= message.contains(" has been changed");
-            self.episode = Some(Episode::new(
-                Sync::new(self.object(kind, name), Operator::Postgres, at),
+            self.comparison = Some(Comparison::new(
+                LoggedSync::new(self.object(kind, name), Operator::Postgres, at),
                 true,
             ));
         } else if let Some(reason) = message.strip_prefix("reason: ") {
-            return self.reason(reason, at, contrast, ledger);
+            return self.reason(reason, at, differ, history);
         } else if let Some((name, reasons)) = pooler_update(message) {
-            self.close(contrast, ledger);
-            let mut episode = Episode::new(
-                Sync::new(self.object(("apps/v1", "Deployment"), name), Operator::Postgres, at),
+            self.close(differ, history);
+            let mut comparison = Comparison::new(
+                LoggedSync::new(
+                    self.object(("apps/v1", "Deployment"), name),
+                    Operator::Postgres,
+                    at,
+                ),
                 true,
             );
-            episode.blames.extend(
+            comparison.blames.extend(
                 reasons
                     .split_inclusive(") ")
                     .take(MAX_REASONS)
                     .flat_map(|reason| reasons::blames("Deployment", reason)),
             );
-            self.episode = Some(episode);
+            self.comparison = Some(comparison);
         } else if let Some(line) = Line::parse(message) {
-            self.episode_for_diff(at, contrast, ledger).add_line(line);
+            self.comparison_for_diff(at, differ, history).add_line(line);
         } else if opening.starts_with("metadata.annotation") {
-            let episode = self.episode_for_diff(at, contrast, ledger);
-            episode.in_annotations = true;
-            episode.add_fields(&["metadata", "annotations"], body);
+            let comparison = self.comparison_for_diff(at, differ, history);
+            comparison.in_annotations = true;
+            comparison.add_fields(&["metadata", "annotations"], body);
         } else if opening.starts_with("spec diff between") || opening == "diff" {
-            self.episode_for_diff(at, contrast, ledger).add_fields(&["spec"], body);
+            self.comparison_for_diff(at, differ, history).add_fields(&["spec"], body);
         } else {
-            self.progress(message, at, contrast, ledger);
+            self.progress(message, at, differ, history);
             return false;
         }
         true
@@ -157,8 +161,8 @@ impl Cluster {
         &mut self,
         reason: &str,
         at: Option<Timestamp>,
-        contrast: &Contrast,
-        ledger: &mut Ledger,
+        differ: &Differ,
+        history: &mut SyncHistory,
     ) -> bool {
         let reason = reason
             .strip_prefix('"')
@@ -166,58 +170,59 @@ impl Cluster {
         let Some(kind) = reasons::subject(&reason) else {
             // A patched operator may word its reasons freely, but a platform's annotation is still evidence.
             if let Some(addition) = Addition::annotation_in(&reason) {
-                self.close(contrast, ledger);
-                ledger.note_addition(&self.object(STATEFUL_SET, ""), addition);
+                self.close(differ, history);
+                history.note_addition(&self.object(STATEFUL_SET, ""), addition);
             }
             return false;
         };
         let blames = reasons::blames(kind.1, &reason);
-        let belongs = |episode: &Episode| {
+        let belongs = |comparison: &Comparison| {
             let repeats = blames.iter().any(|new| {
-                episode.blames.iter().any(|seen| seen.mismatch.path == new.mismatch.path)
+                comparison.blames.iter().any(|seen| seen.mismatch.path == new.mismatch.path)
             });
-            episode.sync.id.kind() == kind.1
-                && is_near(episode, at)
+            comparison.sync.id.kind() == kind.1
+                && is_near(comparison, at)
                 && !repeats
-                && episode.blames.len() < MAX_REASONS
+                && comparison.blames.len() < MAX_REASONS
         };
-        if !self.episode.as_ref().is_some_and(belongs) {
-            self.close(contrast, ledger);
+        if !self.comparison.as_ref().is_some_and(belongs) {
+            self.close(differ, history);
         }
         let id = self.object(kind, "");
-        let episode = self
-            .episode
-            .get_or_insert_with(|| Episode::new(Sync::new(id, Operator::Postgres, at), false));
-        episode.blames.extend(blames.into_iter().take(MAX_REASONS));
+        let comparison = self.comparison.get_or_insert_with(|| {
+            Comparison::new(LoggedSync::new(id, Operator::Postgres, at), false)
+        });
+        comparison.blames.extend(blames.into_iter().take(MAX_REASONS));
         true
     }
 
-    fn episode_for_diff(
+    fn comparison_for_diff(
         &mut self,
         at: Option<Timestamp>,
-        contrast: &Contrast,
-        ledger: &mut Ledger,
-    ) -> &mut Episode {
-        if !self.episode.as_ref().is_some_and(|episode| is_near(episode, at)) {
-            self.close(contrast, ledger);
+        differ: &Differ,
+        history: &mut SyncHistory,
+    ) -> &mut Comparison {
+        if !self.comparison.as_ref().is_some_and(|comparison| is_near(comparison, at)) {
+            self.close(differ, history);
         }
         let id = self.object(STATEFUL_SET, "");
-        self.episode
-            .get_or_insert_with(|| Episode::new(Sync::new(id, Operator::Postgres, at), false))
+        self.comparison.get_or_insert_with(|| {
+            Comparison::new(LoggedSync::new(id, Operator::Postgres, at), false)
+        })
     }
 
-    /// Follows the sync around a comparison: what it leads to, and whether it comes again.
+    /// Reads what the operator does after a comparison, and where a sync begins and ends.
     fn progress(
         &mut self,
         message: &str,
         at: Option<Timestamp>,
-        contrast: &Contrast,
-        ledger: &mut Ledger,
+        differ: &Differ,
+        history: &mut SyncHistory,
     ) {
         let sync = self
-            .episode
+            .comparison
             .as_mut()
-            .map(|episode| &mut episode.sync)
+            .map(|comparison| &mut comparison.sync)
             .filter(|sync| sync.id.kind() == STATEFUL_SET.1);
         match (message, sync) {
             ("replacing statefulset", Some(sync)) => sync.replaced = true,
@@ -231,37 +236,37 @@ impl Cluster {
                 | "cluster has been updated",
                 _,
             ) => {
-                self.close(contrast, ledger);
+                self.close(differ, history);
                 self.updating = message.starts_with("update");
                 self.syncing = message.starts_with("syncing");
                 self.outdated.values_mut().for_each(|again| *again = false);
             }
             ("cluster has been synced", _) => {
-                self.idle_rolls.end_sync();
-                self.close(contrast, ledger);
+                self.restarts.end_sync();
+                self.close(differ, history);
                 if std::mem::take(&mut self.syncing) {
                     self.outdated
                         .extract_if(.., |_, again| !*again)
-                        .for_each(|(id, _)| ledger.settle(&id));
+                        .for_each(|(id, _)| history.settle(&id));
                 }
             }
-            (_, None) if !self.updating => self.idle_rolls.message(message, at),
+            (_, None) if !self.updating => self.restarts.message(message, at),
             _ => {}
         }
     }
 
-    fn close(&mut self, contrast: &Contrast, ledger: &mut Ledger) {
-        let Some(mut episode) = self.episode.take() else { return };
-        episode.sync.requested = self.updating;
-        let Some(sync) = episode.close(contrast) else { return };
+    fn close(&mut self, differ: &Differ, history: &mut SyncHistory) {
+        let Some(mut comparison) = self.comparison.take() else { return };
+        comparison.sync.requested = self.updating;
+        let Some(sync) = comparison.close(differ) else { return };
         if self.outdated.len() < MAX_REASONS {
             self.outdated.insert(sync.id.clone(), true);
         }
-        ledger.add(sync);
+        history.add(sync);
     }
 
-    /// Where a line does not name its object, the StatefulSet has the cluster's name. So has the
-    /// primary's Service, but there are others.
+    /// If a line does not name its object, it gets the cluster's name. That is right for the
+    /// StatefulSet and for the primary's Service, but not for the other Services.
     fn object(&self, (api_version, kind): (&str, &str), name: &str) -> ObjectId {
         let (own_namespace, own_name) = self.name.split_once('/').unwrap_or(("", &self.name));
         let (namespace, name) = name.split_once('/').unwrap_or((own_namespace, name));
@@ -278,8 +283,8 @@ fn is_recreated_pod(message: &str) -> bool {
     message.starts_with("pod ") && message.ends_with(" has been recreated")
 }
 
-fn is_near(episode: &Episode, at: Option<Timestamp>) -> bool {
-    episode.sync.at.zip(at).is_none_or(|(a, b)| elapsed(a.min(b), a.max(b)) <= ONE_COMPARISON)
+fn is_near(comparison: &Comparison, at: Option<Timestamp>) -> bool {
+    comparison.sync.at.zip(at).is_none_or(|(a, b)| elapsed(a.min(b), a.max(b)) <= ONE_COMPARISON)
 }
 
 /// The kind and name in `statefulset NS/NAME is not in the desired state` and its like.

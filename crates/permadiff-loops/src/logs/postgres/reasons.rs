@@ -7,7 +7,6 @@ use serde_json::Value;
 
 use crate::logs::go;
 use crate::logs::mismatch::Mismatch;
-use crate::paths;
 
 /// Stands for the path of the pod template, which depends on the kind.
 const TEMPLATE: &str = "template.";
@@ -71,7 +70,7 @@ const CONTAINER_FIELDS: &[(&str, &str)] = &[
 ];
 
 /// A field that the operator gives as a reason for its write.
-pub(super) struct Blame {
+pub(super) struct BlamedField {
     /// With values, if the sentence quotes them.
     pub mismatch: Mismatch,
     /// Which container, in the live object.
@@ -94,14 +93,14 @@ pub(super) fn subject(reason: &str) -> Option<(&'static str, &'static str)> {
     }
 }
 
-pub(super) fn blames(kind: &str, reason: &str) -> Vec<Blame> {
+pub(super) fn blames(kind: &str, reason: &str) -> Vec<BlamedField> {
     let template =
         if kind == "CronJob" { "spec.jobTemplate.spec.template." } else { "spec.template." };
     let containers = container_blames(template, reason);
     if !containers.is_empty() {
         return containers;
     }
-    // What follows the verb may quote anything.
+    // Only the words before the verb name the field. The rest may quote any value.
     let lower = reason.to_ascii_lowercase();
     let opening =
         [" not match", "n't match", " different"].iter().filter_map(|verb| lower.find(verb)).min();
@@ -112,7 +111,7 @@ pub(super) fn blames(kind: &str, reason: &str) -> Vec<Blame> {
     });
     let Some(path) = path.and_then(|path| path.parse::<Path>().ok()) else { return Vec::new() };
 
-    let mut mismatches = match (paths::last_field(&path), quoted(reason).as_slice()) {
+    let mut mismatches = match (path.last_field(), quoted(reason).as_slice()) {
         ("annotations", _) => annotation_changes(&path, reason),
         ("type" | "schedule" | "image", [(_, desired), (_, live)]) => {
             vec![Mismatch::changed(path.clone(), live.as_str().into(), desired.as_str().into())]
@@ -120,13 +119,13 @@ pub(super) fn blames(kind: &str, reason: &str) -> Vec<Blame> {
         _ => having_and_required(&path, reason).into_iter().collect(),
     };
     if mismatches.is_empty() {
-        mismatches.push(Mismatch::unseen(path));
+        mismatches.push(Mismatch::without_values(path));
     }
-    mismatches.into_iter().map(|mismatch| Blame { mismatch, container: None }).collect()
+    mismatches.into_iter().map(|mismatch| BlamedField { mismatch, container: None }).collect()
 }
 
 /// Reads each `containers's NAME (index N) FIELD`, or the older `container N FIELD`.
-fn container_blames(template: &str, reason: &str) -> Vec<Blame> {
+fn container_blames(template: &str, reason: &str) -> Vec<BlamedField> {
     let marker = if reason.contains(" (index ") { " (index " } else { "'s container " };
     let list = if reason.contains("initContainers") { "initContainers" } else { "containers" };
     let blames = reason.match_indices(marker).filter_map(|(start, _)| {
@@ -142,8 +141,8 @@ fn container_blames(template: &str, reason: &str) -> Vec<Blame> {
         let field = CONTAINER_FIELDS.iter().find(|(phrase, _)| property.starts_with(phrase));
         let field = field.map(|(_, field)| Segment::Field((*field).into()));
         let path = list.segments().iter().cloned().chain([item]).chain(field).collect();
-        Some(Blame {
-            mismatch: Mismatch::unseen(path),
+        Some(BlamedField {
+            mismatch: Mismatch::without_values(path),
             container: index.trim_end_matches(')').parse().ok(),
         })
     });
@@ -153,7 +152,7 @@ fn container_blames(template: &str, reason: &str) -> Vec<Blame> {
 /// Reads `Removed "k".`, `Added "k" with value "v".` and `"k" changed from "a" to "b".`
 fn annotation_changes(path: &Path, reason: &str) -> Vec<Mismatch> {
     let change = |key: &str, live: Option<&str>, desired: Option<&str>| {
-        Mismatch::changed(paths::child(path, key), live.into(), desired.into())
+        Mismatch::changed(path.child(key), live.into(), desired.into())
     };
     let strings = quoted(reason);
     let strings: Vec<(&str, &str)> =

@@ -1,4 +1,4 @@
-//! One comparison by the operator: what it blames, and the diff that it prints beside that.
+//! One comparison by the operator: the reasons that it gives, and the diff that it prints.
 
 use std::collections::BTreeMap;
 
@@ -6,12 +6,11 @@ use permadiff::{Path, Segment};
 use serde_json::Value;
 
 use super::line_diff::{self, Line};
-use super::reasons::Blame;
-use crate::contrast::Contrast;
+use super::reasons::BlamedField;
+use crate::differ::Differ;
 use crate::logs::go;
-use crate::logs::ledger::{Sync, overlap};
-use crate::logs::mismatch::{self, Mismatch, Reading};
-use crate::paths;
+use crate::logs::mismatch::{self, Mismatch, MismatchKind};
+use crate::logs::sync_history::{LoggedSync, overlap};
 
 const MAX_LINES: usize = 2000;
 
@@ -21,9 +20,9 @@ const ROLLING_FLAG: &str = "zalando-postgres-operator-rolling-update-required";
 /// Fields that hold a quantity or an empty value, which Go can tell apart and JSON cannot.
 const MAY_PRINT_ALIKE: &[&str] = &["resources", "securityContext", "affinity"];
 
-pub(super) struct Episode {
-    pub sync: Sync,
-    pub blames: Vec<Blame>,
+pub(super) struct Comparison {
+    pub sync: LoggedSync,
+    pub blames: Vec<BlamedField>,
     /// The first line was seen, so the diff is whole if reasons follow it.
     pub announced: bool,
     /// The diff has moved on from the spec to the annotations.
@@ -34,8 +33,8 @@ pub(super) struct Episode {
     fields: Vec<Mismatch>,
 }
 
-impl Episode {
-    pub(super) fn new(sync: Sync, announced: bool) -> Self {
+impl Comparison {
+    pub(super) fn new(sync: LoggedSync, announced: bool) -> Self {
         let (blames, spec_lines, annotation_lines, fields) = Default::default();
         Self {
             sync,
@@ -67,7 +66,7 @@ impl Episode {
             let mismatch = Mismatch::changed(path, go::value(live), go::value(desired));
             let is_length = live.starts_with("[]") && live.ends_with(']');
             Some(if is_length {
-                Mismatch { reading: Reading::Counted, ..mismatch }
+                Mismatch { kind: MismatchKind::LengthsOnly, ..mismatch }
             } else {
                 mismatch
             })
@@ -75,39 +74,43 @@ impl Episode {
         self.fields.extend(fields.take(MAX_LINES.saturating_sub(self.fields.len())));
     }
 
-    /// The diff shows defaults that the comparison ignores, so reasons decide what counts. Without
-    /// them, whatever is not a default does.
-    pub(super) fn close(mut self, contrast: &Contrast) -> Option<Sync> {
+    /// The diff also shows defaults that the operator ignores, so its reasons decide which fields
+    /// count. If the log has no reasons, every field that is not a default counts.
+    pub(super) fn close(mut self, differ: &Differ) -> Option<LoggedSync> {
         // An edit of the manifest is logged as such a diff too, with nothing to announce it.
         let is_manifest = self.sync.requested || self.spec_lines.iter().any(Line::is_bookkeeping);
         if is_manifest && !self.announced && self.blames.is_empty() {
             return None;
         }
         let blamed: Vec<&Path> = self.blames.iter().map(|blame| &blame.mismatch.path).collect();
-        let mut shown = mismatch::explain(contrast, &self.sync.id, fold_quantities(self.fields));
+        let mut shown = mismatch::explain(differ, &self.sync.id, fold_quantities(self.fields));
         let has_spec_diff = !shown.is_empty() || !self.spec_lines.is_empty();
         let is_stateful_set = self.sync.id.kind() == "StatefulSet";
         if is_stateful_set {
             shown.extend(line_diff::spec(&self.spec_lines, &blamed));
         }
         shown.extend(line_diff::map(
-            &paths::of_fields(&["metadata", "annotations"]),
+            &Path::from_fields(&["metadata", "annotations"]),
             &self.annotation_lines,
         ));
 
         shown.retain(|Mismatch { path, .. }| {
-            paths::last_field(path) != ROLLING_FLAG || blamed.iter().any(|b| overlap(b, path))
+            path.last_field() != ROLLING_FLAG || blamed.iter().any(|b| overlap(b, path))
         });
 
         let stands_out = |m: &&Mismatch| {
-            !matches!(m.reading, Reading::Defaulted | Reading::Invisible | Reading::Respelled)
+            !matches!(
+                m.kind,
+                MismatchKind::Defaulted | MismatchKind::PrintsAlike | MismatchKind::Respelled
+            )
         };
         if self.blames.is_empty() {
             self.sync.mismatches =
                 shown.iter().filter(stands_out).filter(|_| is_stateful_set).cloned().collect();
             return (self.announced || !self.sync.mismatches.is_empty()).then_some(self.sync);
         }
-        // Only then is it safe to say that a blamed field is not in the diff.
+        // A blamed field can be said to print alike only if the whole diff was seen, and it holds
+        // nothing but defaults and spellings.
         let only_noise = self.announced
             && is_stateful_set
             && has_spec_diff
@@ -120,14 +123,14 @@ impl Episode {
             }
             let mut found: Vec<Mismatch> = related
                 .into_iter()
-                .map(|m| Mismatch { path: graft(&blame.mismatch.path, m), ..m.clone() })
+                .map(|m| Mismatch { path: full_path(&blame.mismatch.path, m), ..m.clone() })
                 .collect();
             if found.is_empty() {
                 let hidden = only_noise
-                    && blame.mismatch.reading == Reading::Unseen
-                    && MAY_PRINT_ALIKE.contains(&paths::last_field(&blame.mismatch.path));
+                    && blame.mismatch.kind == MismatchKind::NoValues
+                    && MAY_PRINT_ALIKE.contains(&blame.mismatch.path.last_field());
                 found.push(Mismatch {
-                    reading: if hidden { Reading::Invisible } else { blame.mismatch.reading },
+                    kind: if hidden { MismatchKind::PrintsAlike } else { blame.mismatch.kind },
                     ..blame.mismatch.clone()
                 });
             }
@@ -138,7 +141,7 @@ impl Episode {
     }
 }
 
-/// The old diff looks inside each quantity, at its digits, its scale and the text that it caches.
+/// Up to v1.5.0, the diff lists a quantity's digits, scale and text apart. This joins them.
 fn fold_quantities(fields: Vec<Mismatch>) -> Vec<Mismatch> {
     let mut quantities: BTreeMap<Path, Vec<Mismatch>> = BTreeMap::new();
     let mut folded = Vec::new();
@@ -146,13 +149,13 @@ fn fold_quantities(fields: Vec<Mismatch>) -> Vec<Mismatch> {
         let is_list = |segment: &Segment| matches!(segment, Segment::Field(name) if name == "limits" || name == "requests");
         match field.path.segments().iter().position(is_list).map(|list| list + 2) {
             Some(length) if length < field.path.segments().len() => {
-                quantities.entry(paths::prefix(&field.path, length)).or_default().push(field);
+                quantities.entry(field.path.prefix(length)).or_default().push(field);
             }
             _ => folded.push(field),
         }
     }
     for (path, parts) in quantities {
-        let part = |name: &str| parts.iter().find(|part| paths::last_field(&part.path) == name);
+        let part = |name: &str| parts.iter().find(|part| part.path.last_field() == name);
         let number = |value: &Value| value.as_i64().unwrap_or(0);
         let (live_scale, desired_scale) =
             part("scale").map_or((0, 0), |scale| (number(&scale.live), number(&scale.desired)));
@@ -163,14 +166,14 @@ fn fold_quantities(fields: Vec<Mismatch>) -> Vec<Mismatch> {
                 spell(&digits.live, live_scale),
                 spell(&digits.desired, desired_scale),
             )),
-            (Some(_), None) | (None, Some(_)) => Some(Mismatch::unseen(path)),
+            (Some(_), None) | (None, Some(_)) => Some(Mismatch::without_values(path)),
             (None, None) => None,
         });
     }
     folded
 }
 
-fn concerns(mismatch: &Mismatch, blame: &Blame) -> bool {
+fn concerns(mismatch: &Mismatch, blame: &BlamedField) -> bool {
     let item = mismatch.path.segments().get(4);
     let other_container =
         matches!((item, blame.container), (Some(Segment::Index(a)), Some(b)) if *a != b);
@@ -178,7 +181,7 @@ fn concerns(mismatch: &Mismatch, blame: &Blame) -> bool {
 }
 
 /// A reason names the container and the diff names the field inside it. This joins the two.
-fn graft(blamed: &Path, mismatch: &Mismatch) -> Path {
+fn full_path(blamed: &Path, mismatch: &Mismatch) -> Path {
     match mismatch.path.segments().get(blamed.segments().len()..) {
         Some(below) => blamed.segments().iter().chain(below).cloned().collect(),
         None => mismatch.path.clone(),

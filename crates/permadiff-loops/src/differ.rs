@@ -1,12 +1,12 @@
-//! Asks the engine how two versions differ, and sorts its answer by what can drive a loop.
+//! Compares two versions of an object, and labels each difference as one of order, of spelling or
+//! of meaning.
 
 use permadiff::{Comparer, Ignored, Path, Reason, Report, Rules, Segment};
 use serde_json::{Value, json};
 
 use crate::finding::{Cause, Difference};
-use crate::paths;
 
-/// Each field of this rule's object is named after the mode that compares it.
+/// Compares two loose values as quantities, as durations and as JSON, each in a field of that name.
 const SPELLING_RULES: &str = "
 apiVersion: permadiff/v1
 kind: Rules
@@ -19,7 +19,7 @@ pub(crate) const IDENTIFYING_FIELDS: &[&str] =
     &["name", "key", "mountPath", "containerPort", "port", "host", "ip", "path", "topologyKey"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Nature {
+pub(crate) enum DeltaKind {
     Reordered,
     Respelled,
     /// The server filled in a value that was left out.
@@ -27,8 +27,8 @@ pub(crate) enum Nature {
     Changed,
 }
 
-impl Nature {
-    /// The cause of a loop that is made of such differences, where that alone decides it.
+impl DeltaKind {
+    /// The cause of a loop that consists of such differences, if it follows from the kind alone.
     pub(crate) fn cause(self) -> Option<Cause> {
         match self {
             Self::Reordered => Some(Cause::Reorder),
@@ -42,7 +42,7 @@ impl Nature {
 #[derive(Clone, Debug)]
 pub(crate) struct Delta {
     pub path: Path,
-    pub nature: Nature,
+    pub kind: DeltaKind,
     pub old: Option<Value>,
     pub new: Option<Value>,
 }
@@ -58,12 +58,12 @@ impl Delta {
 }
 
 #[derive(Clone)]
-pub(crate) struct Contrast {
+pub(crate) struct Differ {
     comparer: Comparer,
     spellings: Comparer,
 }
 
-impl Contrast {
+impl Differ {
     pub(crate) fn new(comparer: Comparer) -> Self {
         let rules = Rules::parse(SPELLING_RULES, "spellings").expect("the built-in rule is valid");
         Self { comparer: comparer.show_credentials(false), spellings: Comparer::new().rules(rules) }
@@ -73,8 +73,8 @@ impl Contrast {
     pub(crate) fn versions(&self, old: &Value, new: &Value) -> Vec<Delta> {
         let report = self.comparer.compare_versions(new, old);
         let mut deltas = report.map(|report| self.deltas(&report, old, new)).unwrap_or_default();
-        for delta in deltas.iter_mut().filter(|delta| delta.nature == Nature::Defaulted) {
-            delta.nature = Nature::Respelled;
+        for delta in deltas.iter_mut().filter(|delta| delta.kind == DeltaKind::Defaulted) {
+            delta.kind = DeltaKind::Respelled;
         }
         deltas
     }
@@ -88,34 +88,34 @@ impl Contrast {
     /// What admission did to the object that a writer sent.
     pub(crate) fn admitted(&self, sent: &Value, stored: &Value) -> Vec<Delta> {
         let mut deltas = self.desired_and_live(sent, stored);
-        deltas.retain(|delta| delta.nature == Nature::Changed);
+        deltas.retain(|delta| delta.kind == DeltaKind::Changed);
         deltas
     }
 
     fn deltas(&self, report: &Report, old: &Value, new: &Value) -> Vec<Delta> {
         let changes = report.changes().iter().map(|change| Delta {
             path: change.path().clone(),
-            nature: Nature::Changed,
+            kind: DeltaKind::Changed,
             old: change.live().cloned(),
             new: change.desired().cloned(),
         });
         let ignored = report.ignored().iter().filter_map(|ignored| {
             Some(Delta {
                 path: ignored.path().clone(),
-                nature: nature_of(ignored)?,
+                kind: kind_of(ignored)?,
                 old: ignored.live().cloned(),
                 new: ignored.desired().cloned(),
             })
         });
         let mut deltas: Vec<Delta> = Vec::new();
         for delta in changes.chain(ignored) {
-            let delta = match delta.nature {
-                Nature::Changed => self.look_closer(delta, old, new),
-                Nature::Reordered => reordered(delta.path, old, new),
+            let delta = match delta.kind {
+                DeltaKind::Changed => self.reclassify(delta, old, new),
+                DeltaKind::Reordered => reordered(delta.path, old, new),
                 _ => delta,
             };
-            let repeated = delta.nature == Nature::Reordered
-                && deltas.iter().any(|seen| seen.nature == delta.nature && seen.path == delta.path);
+            let repeated = delta.kind == DeltaKind::Reordered
+                && deltas.iter().any(|seen| seen.kind == delta.kind && seen.path == delta.path);
             if !repeated {
                 deltas.push(delta);
             }
@@ -123,16 +123,16 @@ impl Contrast {
         deltas
     }
 
-    /// The engine must call shuffled `args` a change, and so too a quantity in a field that it
-    /// does not know. As the cause of a loop they are still order and spelling.
-    fn look_closer(&self, delta: Delta, old: &Value, new: &Value) -> Delta {
+    /// The library reports shuffled `args` as a change, and so too a respelled quantity in a field
+    /// that it does not know. As the cause of a loop, they are still order and spelling.
+    fn reclassify(&self, delta: Delta, old: &Value, new: &Value) -> Delta {
         let segments = delta.path.segments();
         let lists = (1..=segments.len())
             .filter(|&length| !matches!(segments.get(length), Some(Segment::Field(_))))
-            .map(|length| paths::prefix(&delta.path, length));
+            .map(|length| delta.path.prefix(length));
         for list in lists {
             if let (Some(Value::Array(before)), Some(Value::Array(after))) =
-                (paths::value_at(&list, old), paths::value_at(&list, new))
+                (list.get(old), list.get(new))
                 && before != after
                 && same_items(
                     before.iter().map(Value::to_string),
@@ -145,21 +145,21 @@ impl Contrast {
         match (&delta.old, &delta.new) {
             // A Secret's values come masked, and so look the same.
             (Some(old), Some(new)) if old != new => {
-                Delta { nature: self.nature_of_values(old, new), ..delta }
+                Delta { kind: self.compare_untyped(old, new), ..delta }
             }
             _ => delta,
         }
     }
 
     /// Compares two values about whose field nothing is known.
-    pub(crate) fn nature_of_values(&self, old: &Value, new: &Value) -> Nature {
+    pub(crate) fn compare_untyped(&self, old: &Value, new: &Value) -> DeltaKind {
         let texts = old.as_str().zip(new.as_str());
         let is_version = |text: &str| text.contains('.') && text.parse::<f64>().is_ok();
         if old.is_object()
             || old.is_array()
             || texts.is_some_and(|(a, b)| is_version(a) && is_version(b))
         {
-            return Nature::Changed;
+            return DeltaKind::Changed;
         }
         let object = |value: &Value| {
             json!({"apiVersion": "permadiff/v1", "kind": "Value", "metadata": {"name": "value"},
@@ -167,40 +167,41 @@ impl Contrast {
         };
         let compared = self.spellings.compare_values(&object(new), &object(old));
         if compared.is_ok_and(|report| report.changes().len() < 3) {
-            return Nature::Respelled;
+            return DeltaKind::Respelled;
         }
         let separator = |c: char| c.is_whitespace() || c == ',' || c == ';';
         match texts {
             Some((old, new)) if same_items(old.split(separator), new.split(separator)) => {
-                Nature::Reordered
+                DeltaKind::Reordered
             }
-            _ => Nature::Changed,
+            _ => DeltaKind::Changed,
         }
     }
 }
 
-fn nature_of(ignored: &Ignored) -> Option<Nature> {
+fn kind_of(ignored: &Ignored) -> Option<DeltaKind> {
     match ignored.reason() {
-        Reason::Reordered => Some(Nature::Reordered),
-        Reason::Equivalent => Some(Nature::Respelled),
-        Reason::Default => Some(Nature::Defaulted),
+        Reason::Reordered => Some(DeltaKind::Reordered),
+        Reason::Equivalent => Some(DeltaKind::Respelled),
+        Reason::Default => Some(DeltaKind::Defaulted),
         Reason::Assigned => None,
-        // A platform's profile says what a writer should leave alone, not that it does.
+        // What a user's rule ignores makes no loop. What a platform's profile ignores still does,
+        // because the operator does not know that profile.
         Reason::Rule
             if ignored.rule().is_none_or(|rule| !rule.source().starts_with("profile ")) =>
         {
             None
         }
-        _ => Some(Nature::Changed),
+        _ => Some(DeltaKind::Changed),
     }
 }
 
 fn reordered(path: Path, old: &Value, new: &Value) -> Delta {
-    let order = |object| paths::value_at(&path, object).map(item_labels);
-    Delta { old: order(old), new: order(new), nature: Nature::Reordered, path }
+    let order = |object| path.get(object).map(item_labels);
+    Delta { old: order(old), new: order(new), kind: DeltaKind::Reordered, path }
 }
 
-/// A list of containers is pages long, and its order is all that matters here.
+/// Shortens each item to its name or key, because only the order matters here.
 fn item_labels(list: &Value) -> Value {
     let Some(items) = list.as_array() else { return list.clone() };
     let labels = IDENTIFYING_FIELDS.iter().find_map(|field| {

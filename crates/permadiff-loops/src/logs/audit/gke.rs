@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::audit::{Event, ObjectRef, ResponseStatus, User};
+use super::event::{Event, ObjectRef, ResponseStatus, User};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]

@@ -11,7 +11,7 @@ const IMAGE: &str = "spec.template.spec.containers[name=postgres].image";
 const LOOP_FROM: u32 = 2;
 
 #[derive(Default)]
-pub(super) struct IdleRolls {
+pub(super) struct UnexplainedRestarts {
     count: u32,
     pods: u32,
     first: Option<Timestamp>,
@@ -21,7 +21,7 @@ pub(super) struct IdleRolls {
     in_this_sync: bool,
 }
 
-impl IdleRolls {
+impl UnexplainedRestarts {
     /// Takes a message from a sync that has not found the StatefulSet out of date.
     pub(super) fn message(&mut self, message: &str, at: Option<Timestamp>) {
         if message.contains("due to lazy update") || message.contains("when the lazy upgrade was") {

@@ -1,4 +1,4 @@
-//! Gathers what an operator logged about each object over its syncs, and draws the findings.
+//! Collects what an operator logged about each object over its syncs, and makes findings of it.
 
 use std::collections::BTreeMap;
 
@@ -6,21 +6,20 @@ use jiff::Timestamp;
 use permadiff::Path;
 
 use super::additions::{AUTOPILOT, Addition};
-use super::mismatch::{Mismatch, Reading};
+use super::mismatch::{Mismatch, MismatchKind};
 use crate::finding::{Cause, Difference, Finding, ObjectId, mean_period};
 use crate::operator::Operator;
-use crate::paths;
 use crate::shown::showable;
 use crate::volatile::is_volatile;
 
 const MAX_OBJECTS: usize = 10_000;
 const MAX_FIELDS: usize = 32;
 
-/// Beside a field that differs this often, one that differed once was an ordinary change.
+/// If one field differs this often, another that differed only once was an ordinary change.
 const CLEARLY_REPEATED: u32 = 3;
 
 /// One comparison that found an object out of date.
-pub(super) struct Sync {
+pub(super) struct LoggedSync {
     pub id: ObjectId,
     pub operator: Operator,
     pub at: Option<Timestamp>,
@@ -32,7 +31,7 @@ pub(super) struct Sync {
     pub pods_deleted: u32,
 }
 
-impl Sync {
+impl LoggedSync {
     pub(super) fn new(id: ObjectId, operator: Operator, at: Option<Timestamp>) -> Self {
         Self {
             id,
@@ -47,7 +46,7 @@ impl Sync {
     }
 }
 
-struct Field {
+struct FieldHistory {
     latest: Mismatch,
     syncs: u32,
     /// How often the operator asked again for what it had asked for before.
@@ -56,9 +55,9 @@ struct Field {
     earlier_live: serde_json::Value,
 }
 
-struct Account {
+struct ObjectHistory {
     operator: Operator,
-    fields: Vec<Field>,
+    fields: Vec<FieldHistory>,
     syncs: u32,
     first: Option<Timestamp>,
     last: Option<Timestamp>,
@@ -72,16 +71,16 @@ struct Account {
 }
 
 #[derive(Default)]
-pub(super) struct Ledger {
-    accounts: BTreeMap<ObjectId, Account>,
+pub(super) struct SyncHistory {
+    objects: BTreeMap<ObjectId, ObjectHistory>,
 }
 
-impl Ledger {
-    pub(super) fn add(&mut self, sync: Sync) {
-        if self.accounts.len() == MAX_OBJECTS && !self.accounts.contains_key(&sync.id) {
+impl SyncHistory {
+    pub(super) fn add(&mut self, sync: LoggedSync) {
+        if self.objects.len() == MAX_OBJECTS && !self.objects.contains_key(&sync.id) {
             return;
         }
-        let account = self.accounts.entry(sync.id).or_insert_with(|| Account {
+        let object = self.objects.entry(sync.id).or_insert_with(|| ObjectHistory {
             operator: sync.operator,
             fields: Vec::new(),
             syncs: 0,
@@ -94,39 +93,39 @@ impl Ledger {
             settled: false,
         });
         // Bug reports quote the same lines more than once.
-        let is_new = sync.at.is_none() || (sync.at != account.last && sync.at != account.first);
-        account.syncs = account.syncs.saturating_add(is_new.into());
-        account.first = account.first.into_iter().chain(sync.at).min();
-        account.last = account.last.max(sync.at);
-        account.replaced |= sync.replaced;
-        account.rolls = account.rolls.saturating_add(sync.rolled.into()).min(account.syncs);
-        account.pods_deleted = account.pods_deleted.saturating_add(sync.pods_deleted);
-        account.settled = sync.requested;
-        sync.mismatches.into_iter().for_each(|mismatch| account.add(mismatch, is_new));
+        let is_new = sync.at.is_none() || (sync.at != object.last && sync.at != object.first);
+        object.syncs = object.syncs.saturating_add(is_new.into());
+        object.first = object.first.into_iter().chain(sync.at).min();
+        object.last = object.last.max(sync.at);
+        object.replaced |= sync.replaced;
+        object.rolls = object.rolls.saturating_add(sync.rolled.into()).min(object.syncs);
+        object.pods_deleted = object.pods_deleted.saturating_add(sync.pods_deleted);
+        object.settled = sync.requested;
+        sync.mismatches.into_iter().for_each(|mismatch| object.add(mismatch, is_new));
     }
 
     /// Notes a platform's annotation that the log mentions outside any comparison.
     pub(super) fn note_addition(&mut self, id: &ObjectId, addition: &'static Addition) {
-        self.accounts.get_mut(id).into_iter().for_each(|account| account.addition = Some(addition));
+        self.objects.get_mut(id).into_iter().for_each(|object| object.addition = Some(addition));
     }
 
     pub(super) fn settle(&mut self, id: &ObjectId) {
-        self.accounts.get_mut(id).into_iter().for_each(|account| account.settled = true);
+        self.objects.get_mut(id).into_iter().for_each(|object| object.settled = true);
     }
 
-    /// Settles the operator's objects that it has not written since `cutoff`.
+    /// Marks as settled the operator's objects that it has not written since `cutoff`.
     pub(super) fn settle_before(&mut self, operator: Operator, cutoff: Timestamp) {
-        for account in self.accounts.values_mut().filter(|account| account.operator == operator) {
-            account.settled |= account.last.is_some_and(|last| last < cutoff);
+        for object in self.objects.values_mut().filter(|object| object.operator == operator) {
+            object.settled |= object.last.is_some_and(|last| last < cutoff);
         }
     }
 
     pub(super) fn into_findings(self) -> Vec<Finding> {
-        self.accounts.into_iter().filter_map(|(id, account)| account.into_finding(id)).collect()
+        self.objects.into_iter().filter_map(|(id, object)| object.into_finding(id)).collect()
     }
 }
 
-impl Account {
+impl ObjectHistory {
     fn add(&mut self, mismatch: Mismatch, is_new: bool) {
         let mismatch = Mismatch {
             live: showable(&mismatch.path, mismatch.live),
@@ -138,7 +137,7 @@ impl Account {
             Some(field) => field.add(mismatch, is_new),
             None if room => {
                 let earlier_live = mismatch.live.clone();
-                self.fields.push(Field {
+                self.fields.push(FieldHistory {
                     latest: mismatch,
                     syncs: 1,
                     repeats: 0,
@@ -154,20 +153,23 @@ impl Account {
         let explained: Vec<Path> = self
             .fields
             .iter()
-            .filter(|f| f.latest.reading != Reading::Unseen)
+            .filter(|f| f.latest.kind != MismatchKind::NoValues)
             .map(|f| f.latest.path.clone())
             .collect();
         let most =
             self.fields.iter().map(|field| field.repeats).max().unwrap_or(0).saturating_add(1);
-        self.fields.retain(|Field { latest, syncs, .. }| match latest.reading {
-            Reading::Unseen if explained.iter().any(|path| overlap(path, &latest.path)) => false,
-            Reading::Unseen | Reading::Changed | Reading::Counted => {
+        self.fields.retain(|FieldHistory { latest, syncs, .. }| match latest.kind {
+            MismatchKind::NoValues if explained.iter().any(|path| overlap(path, &latest.path)) => {
+                false
+            }
+            MismatchKind::NoValues | MismatchKind::Changed | MismatchKind::LengthsOnly => {
                 *syncs > 1 || most < CLEARLY_REPEATED
             }
             _ => true,
         });
         // Values that print the same explain a loop only where nothing else does.
-        let strong = self.fields.iter().filter(|field| field.latest.reading != Reading::Invisible);
+        let strong =
+            self.fields.iter().filter(|field| field.latest.kind != MismatchKind::PrintsAlike);
         let strong =
             strong.map(|field| self.cause_of(field)).filter(|cause| *cause < Cause::Recreate).min();
         let cause = strong
@@ -180,19 +182,19 @@ impl Account {
         }
 
         let differences = self.fields.iter().map(|field| {
-            let Mismatch { path, reading, live, desired } = field.latest.clone();
-            let difference = match reading {
-                Reading::Unseen => Difference::at(path),
-                Reading::Invisible if live.is_null() => Difference::at(path),
-                Reading::Counted => Difference::among(path, [desired, live]),
+            let Mismatch { path, kind, live, desired } = field.latest.clone();
+            let difference = match kind {
+                MismatchKind::NoValues => Difference::at(path),
+                MismatchKind::PrintsAlike if live.is_null() => Difference::at(path),
+                MismatchKind::LengthsOnly => Difference::among(path, [desired, live]),
                 _ => Difference::between(path, Some(desired), Some(live)),
             };
             difference.caused_by(self.cause_of(field))
         });
         let mut finding = Finding::new(id, cause, differences.collect());
-        // A new image or size, set once, is what an operator is for.
-        let is_routine = |field: &Field| {
-            matches!(paths::last_field(&field.latest.path), "image" | "tag" | "replicas")
+        // Setting a new image or size once is an operator's normal work.
+        let is_routine = |field: &FieldHistory| {
+            matches!(field.latest.path.last_field(), "image" | "tag" | "replicas")
         };
         finding.suspect = !recurs
             && cause == Cause::Unknown
@@ -211,9 +213,9 @@ impl Account {
         Some(finding)
     }
 
-    fn cause_of(&self, field: &Field) -> Cause {
-        let additions = self.fields.iter().filter_map(|field| match field.latest.reading {
-            Reading::Added(addition) => Some(addition),
+    fn cause_of(&self, field: &FieldHistory) -> Cause {
+        let additions = self.fields.iter().filter_map(|field| match field.latest.kind {
+            MismatchKind::Added(addition) => Some(addition),
             _ => None,
         });
         let on_autopilot =
@@ -221,21 +223,22 @@ impl Account {
         let autopilot_edits =
             |name: &str| matches!(name, "resources" | "securityContext" | "tolerations");
         let path = &field.latest.path;
-        match field.latest.reading {
-            Reading::Reordered => Cause::Reorder,
-            Reading::Respelled | Reading::Invisible => Cause::Respell,
-            Reading::Added(addition) => addition.cause,
-            Reading::Defaulted if self.replaced || self.rolls > 0 => Cause::Recreate,
-            Reading::Defaulted => Cause::NoOp,
-            Reading::Changed if field.fresh_stamps > 0 => Cause::Churn,
+        match field.latest.kind {
+            MismatchKind::Reordered => Cause::Reorder,
+            MismatchKind::Respelled | MismatchKind::PrintsAlike => Cause::Respell,
+            MismatchKind::Added(addition) => addition.cause,
+            MismatchKind::Defaulted if self.replaced || self.rolls > 0 => Cause::Recreate,
+            MismatchKind::Defaulted => Cause::NoOp,
+            MismatchKind::Changed if field.fresh_stamps > 0 => Cause::Churn,
             _ if on_autopilot
-                && ((paths::passes_through(path, "template")
-                    && paths::fields(path).any(autopilot_edits))
-                    || paths::last_field(path) == "annotations") =>
+                && ((path.has_field("template") && path.fields().any(autopilot_edits))
+                    || path.last_field() == "annotations") =>
             {
                 Cause::Admission
             }
-            Reading::Changed | Reading::Counted | Reading::Unseen => Cause::Unknown,
+            MismatchKind::Changed | MismatchKind::LengthsOnly | MismatchKind::NoValues => {
+                Cause::Unknown
+            }
         }
     }
 
@@ -248,18 +251,18 @@ impl Account {
         };
         let mut evidence: Vec<String> = self.addition.map(shown).into_iter().collect();
         for field in &self.fields {
-            let sentence = match field.latest.reading {
-                Reading::Reordered | Reading::Respelled => continue,
-                Reading::Added(addition) => shown(addition),
-                Reading::Invisible => "The operator calls two values different that print the same. Go prints quantities \
+            let sentence = match field.latest.kind {
+                MismatchKind::Reordered | MismatchKind::Respelled => continue,
+                MismatchKind::Added(addition) => shown(addition),
+                MismatchKind::PrintsAlike => "The operator calls two values different that print the same. Go prints quantities \
                     in one spelling, and an empty list like none."
                     .to_owned(),
-                Reading::Defaulted => "The operator counts a value that the server filled in as a change.".to_owned(),
-                Reading::Unseen => "The log names a field but not its values. An audit log holds both.".to_owned(),
-                Reading::Changed | Reading::Counted if self.cause_of(field) == Cause::Unknown && field.repeats > 0 => {
+                MismatchKind::Defaulted => "The operator counts a value that the server filled in as a change.".to_owned(),
+                MismatchKind::NoValues => "The log names a field but not its values. An audit log holds both.".to_owned(),
+                MismatchKind::Changed | MismatchKind::LengthsOnly if self.cause_of(field) == Cause::Unknown && field.repeats > 0 => {
                     "The value comes back after the operator writes. This log cannot tell a webhook from another writer.".to_owned()
                 }
-                Reading::Changed | Reading::Counted => continue,
+                MismatchKind::Changed | MismatchKind::LengthsOnly => continue,
             };
             if !evidence.contains(&sentence) {
                 evidence.push(sentence);
@@ -283,7 +286,7 @@ impl Account {
     }
 }
 
-impl Field {
+impl FieldHistory {
     fn add(&mut self, mismatch: Mismatch, is_new: bool) {
         let before = &self.latest;
         if is_new {
@@ -295,7 +298,7 @@ impl Field {
                 && is_volatile(&before.path, Some(&before.live), Some(&before.desired));
             self.fresh_stamps = self.fresh_stamps.saturating_add(stamped.into());
         }
-        if mismatch.reading != Reading::Unseen {
+        if mismatch.kind != MismatchKind::NoValues {
             self.earlier_live = std::mem::replace(&mut self.latest, mismatch).live;
         }
     }
@@ -304,8 +307,8 @@ impl Field {
 /// Whether one path lies under the other, whichever items they pick from lists.
 pub(super) fn overlap(a: &Path, b: &Path) -> bool {
     // A diff without context does not tell the two lists of containers apart.
-    let names = |path| {
-        paths::fields(path).map(|name| if name == "initContainers" { "containers" } else { name })
+    let same = |(a, b): (&str, &str)| {
+        a == b || [a, b].iter().all(|name| matches!(*name, "containers" | "initContainers"))
     };
-    names(a).zip(names(b)).all(|(a, b)| a == b)
+    a.fields().zip(b.fields()).all(same)
 }
