@@ -82,7 +82,9 @@ impl Tally {
             } else {
                 "For this object".to_owned()
             };
-            caveats.push(format!("{scope}, {note}. With --previous they can."));
+            let is_of_removals = note.starts_with(wording::REMOVALS_UNCHECKED);
+            let remedy = if is_of_removals { " With --previous they can." } else { "" };
+            caveats.push(format!("{scope}, {note}.{remedy}"));
         }
         if self.dry_run {
             caveats.push("This was a dry run: nothing was written.".to_owned());

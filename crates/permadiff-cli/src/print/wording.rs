@@ -6,6 +6,9 @@ use std::fmt::Display;
 use permadiff::sync::Action;
 use permadiff::{Change, Ignored, Reason, Report, RuleNote, Verdict, credential};
 
+/// How the report's note starts when nothing shows which fields the owner set.
+pub(super) const REMOVALS_UNCHECKED: &str = "removals could not be checked";
+
 pub(super) const PRUNED: &str = "kubectl would delete it";
 
 pub(super) const RESTART_WARNING: &str = "the pod template differs in order or spelling only, but kubectl or Helm would write it and restart the pods; `permadiff apply` would not";
@@ -24,7 +27,9 @@ pub(super) fn is_notable(report: &Report) -> bool {
 
 /// Whether a note is likely to hold for most objects of a run, and so is printed once, at the end.
 pub(super) fn is_common(note: &str) -> bool {
-    note.starts_with("removals could not be checked")
+    [REMOVALS_UNCHECKED, "admission was not asked again"]
+        .iter()
+        .any(|start| note.starts_with(start))
 }
 
 pub(super) fn own_notes(report: &Report) -> impl Iterator<Item = &String> {
