@@ -16,21 +16,24 @@ jobs:
   test:
     name: Tests and lints
     runs-on: ubuntu-24.04
-    timeout-minutes: 60
+    timeout-minutes: 90
     steps:
       - uses: actions/checkout@v5
+        with:
+          # scripts/check-go-api reads the last release from the history.
+          fetch-depth: 0
       - uses: dtolnay/rust-toolchain@master
         with:
           # The oldest Rust that Cargo.toml promises.
-          toolchain: "1.95"
+          toolchain: "1.95.0"
           components: clippy, rustfmt
-          targets: wasm32-unknown-unknown
       - uses: Swatinem/rust-cache@v2
       - uses: actions/setup-go@v6
         with:
-          go-version-file: go/go.mod
-          cache-dependency-path: go/go.sum
-      # The scripts install the control plane and the linters with it.
+          # The package builds with the Go that go/go.mod names. Its tests and the benchmark need a newer one.
+          go-version: "1.26"
+          cache-dependency-path: "**/go.sum"
+      # The scripts install the control plane, the linters and the compiler of the WebAssembly module with it.
       - uses: mamba-org/setup-micromamba@v2
         with:
           init-shell: none

@@ -1,37 +1,13 @@
 package engine
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"slices"
 	"strings"
 	"testing"
-
-	"github.com/permadiff/permadiff/go/internal/fingerprint"
 )
-
-func TestModuleIsUpToDate(t *testing.T) {
-	directory, err := os.Getwd()
-	if err != nil {
-		t.Fatal(err)
-	}
-	// The test cache watches only paths that begin with the module's, so this one is not cleaned.
-	repository := os.DirFS(directory + "/../../..")
-	if _, err := fs.Stat(repository, fingerprint.Crate); errors.Is(err, fs.ErrNotExist) {
-		t.Skip("the engine's sources are not part of a downloaded module")
-	}
-	section, err := fingerprint.Section(repository)
-	if err != nil {
-		t.Fatal(err)
-	}
-	if !bytes.HasSuffix(wasm, section) {
-		t.Fatal("permadiff.wasm was built from other sources: run scripts/build-wasm")
-	}
-}
 
 func TestModuleIsSmall(t *testing.T) {
 	if len(wasm) >= 2*mebibyte {

@@ -25,7 +25,8 @@ impl Sameness {
     /// Each difference with its reason, if none of them has meaning.
     pub(super) fn needless_differences(&self, new: &Value, old: &Value) -> Option<Vec<String>> {
         let [template, stored] = [new, old].map(|workload| &workload["spec"]["template"]);
-        if (asks_for_restart(template, stored) && !self.has_rule_on(&["metadata", "annotations", RESTART_STAMP], new))
+        if (asks_for_restart(template, stored)
+            && !self.has_rule_on(&["metadata", "annotations", RESTART_STAMP], new))
             || (start_order(template) != start_order(stored)
                 && !self.has_rule_on(&["spec", "containers"], new))
         {
