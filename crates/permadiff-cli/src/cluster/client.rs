@@ -162,7 +162,7 @@ impl Login {
 
 fn pool(config: &Config, credentials: &Credentials) -> Result<Pool> {
     let tls = tls::settings(config, credentials.certificate.as_ref())?;
-    let route = route::route(config.proxy_url.as_ref(), &config.cluster_url, &tls)?;
+    let route = route::route(config, &tls)?;
     let mut connector = HttpsConnectorBuilder::new().with_tls_config(tls).https_or_http();
     if let Some(name) = config.tls_server_name.clone() {
         let name = name.try_into().context("tls-server-name is not a host's name or address")?;

@@ -11,6 +11,7 @@ use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::client::legacy::connect::proxy::{SocksV5, Tunnel};
 use hyper_util::client::proxy::matcher::Matcher;
 use hyper_util::rt::TokioIo;
+use kube::Config;
 use rustls::ClientConfig;
 use tokio::net::TcpStream;
 use tower::util::BoxCloneSyncService;
@@ -46,12 +47,13 @@ fn is_loopback(server: &Uri) -> bool {
     host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
 }
 
-pub(super) fn route(proxy: Option<&Uri>, server: &Uri, tls: &ClientConfig) -> Result<Route> {
+pub(super) fn route(config: &Config, tls: &ClientConfig) -> Result<Route> {
     let mut tcp = HttpConnector::new();
     tcp.enforce_http(false);
+    tcp.set_connect_timeout(config.connect_timeout);
     tcp.set_nodelay(true);
     tcp.set_keepalive(Some(KEEPALIVE));
-    let Some(url) = proxy else {
+    let Some(url) = &config.proxy_url else {
         return Ok(Route::new(tcp.map_response(MaybeHttpsStream::Http).map_err(BoxError::from)));
     };
     let shown = without_password(url);
@@ -59,7 +61,7 @@ pub(super) fn route(proxy: Option<&Uri>, server: &Uri, tls: &ClientConfig) -> Re
     let failed = move |error: BoxError| -> BoxError {
         format!("{failed} failed: {}", anyhow::Error::from_boxed(error).root_cause()).into()
     };
-    let proxy = Matcher::builder().all(url.to_string()).build().intercept(server);
+    let proxy = Matcher::builder().all(url.to_string()).build().intercept(&config.cluster_url);
     match proxy.as_ref().map(|proxy| (proxy, proxy.uri().scheme_str())) {
         Some((proxy, Some("http" | "https"))) => {
             let to_proxy = HttpsConnector::from((tcp, tls.clone()));

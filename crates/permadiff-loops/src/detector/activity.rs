@@ -197,6 +197,7 @@ impl Activity {
         let busiest = candidates.iter().max_by_key(|candidate| candidate.cycles)?;
         (finding.cycles, finding.period) = (busiest.cycles, busiest.tally.period());
         finding.last_seen = tallies().map(|tally| tally.last).max();
+        finding.replaced = tallies().any(|tally| tally.has_recreated);
         finding.rolls = tallies().map(|tally| tally.rolls).max()?;
         finding.pods_deleted = tallies().map(|tally| tally.pods_deleted).max()?;
 

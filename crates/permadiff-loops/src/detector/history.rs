@@ -186,8 +186,11 @@ impl History {
         let deleter = self.deleted.take().and_then(|deleted| deleted.by);
         let Some(what) = what else { return };
         let activity = self.activity.get_or_insert_default();
-        let step =
-            Step { deleter: deleter.as_ref(), ..begin_step(activity, at, request, settings) };
+        let step = Step {
+            deleter: deleter.as_ref(),
+            recreates: recreated,
+            ..begin_step(activity, at, request, settings)
+        };
         activity.add_repeat(what, Vec::new(), step);
     }
 
@@ -257,6 +260,7 @@ impl History {
             writer: certain.or(likely.as_ref()),
             deleter: self.deleted.as_ref().and_then(|deleted| deleted.by.as_ref()),
             changes_template: transition.changes_template(&deltas),
+            recreates: recreated,
             ..step
         };
         if step.changes_template || replicas != replicas_before {
@@ -295,6 +299,7 @@ impl History {
                     deleter: None,
                     webhooks: &[],
                     changes_template: false,
+                    recreates: false,
                 };
                 activity.add_repeat(NeedlessWrite::PodsRecreated, Vec::new(), step);
             }
@@ -342,6 +347,7 @@ fn begin_step<'a>(
         deleter: None,
         webhooks: request.map_or(&[], |request| &request.webhooks),
         changes_template: false,
+        recreates: false,
     }
 }
 

@@ -21,12 +21,14 @@ pub(super) struct Step<'a> {
     pub deleter: Option<&'a Writer>,
     pub webhooks: &'a [String],
     pub changes_template: bool,
+    pub recreates: bool,
 }
 
 pub(super) struct Tally {
     pub count: u32,
     pub rolls: u32,
     pub pods_deleted: u32,
+    pub has_recreated: bool,
     pub first: Timestamp,
     pub last: Timestamp,
     pub last_step: u64,
@@ -42,6 +44,7 @@ impl Tally {
             count: 0,
             rolls: 0,
             pods_deleted: 0,
+            has_recreated: false,
             first: at,
             last: at,
             last_step: 0,
@@ -57,6 +60,7 @@ impl Tally {
         self.rolls = self.rolls.saturating_add(step.changes_template.into());
         (self.last, self.last_step, self.last_step_rolled) =
             (step.at, step.number, step.changes_template);
+        self.has_recreated |= step.recreates;
         self.has_unnamed_writer |= step.writer.is_none();
         let room = MAX_NAMES.saturating_sub(self.writers.len());
         self.writers.extend(step.writer.into_iter().chain(step.deleter).take(room).cloned());

@@ -25,6 +25,8 @@ pub struct Finding {
     pub(crate) cycles: u32,
     pub(crate) rolls: u32,
     pub(crate) pods_deleted: u32,
+    /// A write of the loop deleted the object and created it again.
+    pub(crate) replaced: bool,
     pub(crate) period: Option<Duration>,
     pub(crate) last_seen: Option<Timestamp>,
     pub(crate) suspect: bool,
@@ -48,6 +50,7 @@ impl Finding {
             cycles: 0,
             rolls: 0,
             pods_deleted: 0,
+            replaced: false,
             period: None,
             last_seen: None,
             suspect: false,

@@ -208,7 +208,7 @@ impl ObjectHistory {
             .first
             .zip(self.last)
             .and_then(|(first, last)| mean_period(first, last, self.syncs));
-        finding.last_seen = self.last;
+        (finding.last_seen, finding.replaced) = (self.last, self.replaced);
         finding.evidence = self.evidence();
         Some(finding)
     }

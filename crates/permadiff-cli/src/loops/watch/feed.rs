@@ -10,6 +10,7 @@ use futures::StreamExt;
 use kube::Client;
 use kube::api::{ListParams, WatchEvent, WatchParams};
 use kube::core::Request;
+use permadiff::credential::hide_in_message;
 use serde_json::Value;
 use tokio::sync::{mpsc, watch};
 use tokio::time::{sleep, timeout};
@@ -62,7 +63,7 @@ pub(super) struct Failure {
 
 impl Failure {
     fn new(text: &str) -> Self {
-        Self { text: text.to_owned(), code: None }
+        Self { text: hide_in_message(text, &[]), code: None }
     }
 
     /// The server answered that it will not serve this.
