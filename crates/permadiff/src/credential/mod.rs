@@ -30,7 +30,7 @@ use crate::{Path, json, secret, yaml};
 /// Stands for a credential, and for each value of a Secret.
 pub const HIDDEN: &str = "(hidden)";
 /// Stands for a credential inside desired's text, where live's text has another.
-const CHANGED: &str = "(hidden, changed)";
+pub(crate) const CHANGED: &str = "(hidden, changed)";
 
 /// How deep a file inside a file is still parsed. Below that, it is read as plain text.
 const MOST_NESTED_FILES: usize = 3;

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::builtin::unknown_kind;
 use super::shape::{ANY, Shape};
-use crate::credential::HIDDEN;
+use crate::credential::{self, CHANGED, HIDDEN};
 use crate::identity::Identity;
 use crate::secret::{DATA, PLAIN_DATA};
 use crate::{Comparer, Error, Path, Segment, json};
@@ -84,13 +84,24 @@ fn is_secret_mask(text: &str) -> bool {
         || is_own_mask(text)
 }
 
-/// What a report shows for a credential: alone, in a URL, or after `name=`. Prose may hold the word.
+/// Whether the text holds what a report shows for a credential. Prose and code may hold the word
+/// too, so it counts only where a value starts, or where a credential in its place would be hidden.
 fn is_own_mask(text: &str) -> bool {
-    text.contains(HIDDEN)
-        && text.match_indices(HIDDEN).any(|(start, _)| {
-            let (before, after) = (&text[..start], &text[start + HIDDEN.len()..]);
-            text == HIDDEN || before.ends_with('=') || after.starts_with('@')
-        })
+    const SAMPLE: &str = "x7Kq9mPz2Lw4";
+    let starts_value = |(start, _)| {
+        let before: &str = &text[..start];
+        before.trim_end_matches(' ').chars().next_back().is_none_or(|c| "=:\"'\n".contains(c))
+    };
+    let stands_for_credential = || {
+        let mut filled_in = Value::from(text.replace(HIDDEN, SAMPLE));
+        credential::hide(&Path::default(), &mut filled_in);
+        filled_in.as_str().unwrap_or_default().matches(SAMPLE).count()
+            < text.matches(HIDDEN).count()
+    };
+    text.contains('(')
+        && (text.contains(CHANGED)
+            || text.match_indices(HIDDEN).any(starts_value)
+            || (text.contains(HIDDEN) && stands_for_credential()))
 }
 
 fn check(shape: &Shape, object: &Value, is_mask: fn(&str) -> bool) -> Result<(), ValueError> {

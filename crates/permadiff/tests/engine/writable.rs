@@ -70,6 +70,10 @@ fn a_mask_is_never_written() {
         secret("metadata: {annotations: {token: ++++++++}}"),
         settings("password: (hidden)"),
         settings("url: 'postgres://app:(hidden)@db'"),
+        settings("url: 'postgres://app:(hidden, changed)@db'"),
+        settings(r#"app.yaml: "user: app\npassword: (hidden)\n""#),
+        settings(r#"app.json: '{"token": "(hidden)"}'"#),
+        settings("run.sh: mysql --password (hidden) shop"),
         container("args: [--password=(hidden)]"),
     ];
     for desired in secrets.chain(others) {
@@ -77,7 +81,7 @@ fn a_mask_is_never_written() {
     }
     for desired in [
         secret("data: {a: KysrKysrKys=}, stringData: {b: a++++++++}"),
-        settings("rule: ++++++++, help: shows dot (hidden) files"),
+        settings("rule: ++++++++, help: shows dot (hidden) files, app.js: if (hidden) return"),
     ] {
         assert_eq!(refusal(&owner(), &desired), None);
     }
