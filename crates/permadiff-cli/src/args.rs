@@ -7,7 +7,7 @@ use std::path::Path;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::diff::kubectl::KubectlDiffArgs;
-use crate::{apply, diff, guard, hold, loops, rules, shell};
+use crate::{apply, diff, guard, hold, loops, proxy, rules, shell};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -39,6 +39,7 @@ pub enum Command {
     Explain(loops::ExplainArgs),
     Hold(hold::HoldArgs),
     Guard(guard::GuardArgs),
+    Proxy(Box<proxy::ProxyArgs>),
     Rules(rules::RulesArgs),
     Completions(shell::CompletionsArgs),
     Man(shell::ManArgs),

@@ -10,6 +10,7 @@ mod hold;
 mod input;
 mod loops;
 mod print;
+mod proxy;
 mod rules;
 mod serve;
 mod shell;
@@ -43,6 +44,7 @@ fn run(command: Command) -> Result<ExitCode> {
         Command::Explain(args) => loops::explain(args),
         Command::Hold(args) => hold::run(&args),
         Command::Guard(args) => guard::run(args),
+        Command::Proxy(args) => proxy::run(*args),
         Command::Rules(args) => rules::run(args),
         Command::Completions(args) => shell::completions(&args),
         Command::Man(args) => shell::man(&args),

@@ -5,7 +5,9 @@
 
 mod error;
 mod guard;
+mod proxy;
 mod server;
 
 pub use error::Error;
 pub use guard::Guard;
+pub use proxy::{ListeningProxy, Proxy};

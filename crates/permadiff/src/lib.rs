@@ -42,6 +42,8 @@ mod meaning;
 pub mod object;
 mod patch;
 mod path;
+#[doc(hidden)]
+pub mod place;
 #[cfg(test)]
 mod properties;
 mod quantity;
