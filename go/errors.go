@@ -28,9 +28,13 @@ var (
 	ErrTerminating        = errors.New("the object is being deleted")
 	ErrReplacementNeeded  = errors.New("an update cannot make the change")
 	ErrReplacementRefused = errors.New("a replacement would not be safe")
+	ErrDataLoss           = errors.New("the write would delete claims that desired does not ask to delete")
+	ErrAlreadyOwned       = errors.New("the object has another controller")
 )
 
 var failureKinds = map[string]error{
+	"already-owned":       ErrAlreadyOwned,
+	"data-loss":           ErrDataLoss,
 	"conflict":            ErrConflict,
 	"forbidden":           ErrForbidden,
 	"input":               ErrInput,

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"fmt"
+	"math"
 )
 
 // A reader takes the frames of an answer in the order in which crates/permadiff-wasm writes them.
@@ -25,6 +26,16 @@ func (r *reader) bytes() []byte {
 
 func (r *reader) text() string { return string(r.bytes()) }
 
+// count returns nil for a number that is not known.
+func (r *reader) count() *int64 {
+	data := r.bytes()
+	if data == nil {
+		return nil
+	}
+	count := int64(min(binary.LittleEndian.Uint64(data), math.MaxInt64))
+	return &count
+}
+
 func readList[T any](r *reader, read func(*reader) T) []T {
 	items := make([]T, binary.LittleEndian.Uint32(r.bytes()))
 	for i := range items {
@@ -41,6 +52,7 @@ func (r *reader) report() *Report {
 	flags := r.bytes()
 	report.TemplateChanged, report.NeedsReplacement = flags[0] != 0, flags[1] != 0
 	report.RemovalsChecked, report.LiteralWriteRestarts = flags[2] != 0, flags[3] != 0
+	report.PodsRestarted, report.PodsDeleted, report.ClaimsDeleted = r.count(), r.count(), r.count()
 	report.Changes = readList(r, (*reader).change)
 	report.Ignored = readList(r, (*reader).ignored)
 	if notes := readList(r, (*reader).text); len(notes) > 0 {

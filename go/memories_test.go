@@ -7,15 +7,14 @@ import (
 
 func TestMemoriesOfObjectsThatAreNoLongerSyncedAgeOut(t *testing.T) {
 	var kept memories
-	large := make([]byte, generationBytes/4)
-	for i := 0; i < 20; i++ {
+	for i := 0; i <= rememberedObjects; i++ {
 		if i > 0 && kept.get("busy") == nil {
 			t.Fatal("lost the memory of an object that is still synced")
 		}
 		kept.set("busy", []byte("memory"))
-		kept.set(strconv.Itoa(i), large)
+		kept.set(strconv.Itoa(i), []byte("memory"))
 	}
-	if kept.get("0") != nil || kept.get("19") == nil {
+	if kept.get("0") != nil || kept.get(strconv.Itoa(rememberedObjects)) == nil {
 		t.Error("want the oldest memory gone and the newest kept")
 	}
 	if kept.set("busy", nil); kept.get("busy") != nil {

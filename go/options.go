@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 	"slices"
+	"strconv"
 
 	"github.com/permadiff/permadiff/go/internal/engine"
 )
@@ -36,10 +37,12 @@ func (o optional) encode(role string) ([]byte, error) {
 }
 
 type syncOptions struct {
-	DryRun       bool `json:"dryRun"`
-	AllowReplace bool `json:"allowReplace"`
-	PostponeRoll bool `json:"postponeRoll"`
-	MaxAttempts  int  `json:"maxAttempts,omitempty"`
+	DryRun           bool `json:"dryRun"`
+	AllowReplace     bool `json:"allowReplace"`
+	PostponeRoll     bool `json:"postponeRoll"`
+	RecheckAdmission bool `json:"recheckAdmission"`
+	EditsLive        bool `json:"editsLive"`
+	MaxAttempts      int  `json:"maxAttempts,omitempty"`
 }
 
 func (c config) with(options []Option) (config, error) {
@@ -96,6 +99,12 @@ func CRD(definition any) Option {
 // bear no mark of that platform.
 func Profile(name string) Option { return setting("profile", []byte(name)) }
 
+// ShowCredentials has reports show the passwords, tokens and keys that they find outside Secrets.
+// A Secret's own values never show.
+func ShowCredentials(on bool) Option {
+	return setting("show-credentials", strconv.AppendBool(nil, on))
+}
+
 // Previous gives one call the desired object as it was last written, as evidence of removals.
 // Objects that carry a record need none.
 func Previous(object any) Option {
@@ -104,7 +113,8 @@ func Previous(object any) Option {
 
 // Live gives one [Comparer.Sync] the live object, typically from a cache, so that a sync with
 // nothing to write makes no request. Nil means that there is none. Before any write, Sync
-// reads the object from the server.
+// reads the object from the server. A copy with neither a record nor managedFields cannot show
+// removals, so each new version of it is read once too.
 func Live(object any) Option {
 	return func(c *config) { c.live = optional{object, true} }
 }
@@ -132,6 +142,16 @@ func AllowReplace(on bool) Option { return func(c *config) { c.sync.AllowReplace
 // PostponeRoll has [Comparer.Sync] hold back the changes that would restart pods, as outside a
 // maintenance window, and make the others.
 func PostponeRoll(on bool) Option { return func(c *config) { c.sync.PostponeRoll = on } }
+
+// RecheckAdmission has [Comparer.Sync] ask admission again now, if the object is in sync only
+// because of what admission did to an earlier write. Otherwise that happens before any other
+// write, and every one to two hours.
+func RecheckAdmission(on bool) Option { return func(c *config) { c.sync.RecheckAdmission = on } }
+
+// EditsLive tells [Comparer.Sync] that desired is a copy of the live object with some edits. What
+// the edits left as it was stays whose it was, so that dropping another manager's value later does
+// not remove it.
+func EditsLive(on bool) Option { return func(c *config) { c.sync.EditsLive = on } }
 
 // MaxAttempts limits how often [Comparer.Sync] tries after conflicts and passing failures.
 // The default is 8.

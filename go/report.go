@@ -11,8 +11,8 @@ type Verdict string
 // The verdicts, from the mildest to the gravest.
 const (
 	InSync  Verdict = "in-sync" // Write nothing.
-	Update  Verdict = "update"  // Write; no pod restarts.
-	Roll    Verdict = "roll"    // The write changes a workload's pod template.
+	Update  Verdict = "update"  // Write; no rollout starts.
+	Roll    Verdict = "roll"    // The write changes a workload's pod template, or releases a held rollout.
 	Replace Verdict = "replace" // An update cannot do it: the server refuses or ignores it.
 	Create  Verdict = "create"  // There is no live object.
 )
@@ -40,8 +40,13 @@ type Report struct {
 	Name       string `json:"name"`
 	// Verdict is the gravest impact among the changes.
 	Verdict Verdict `json:"verdict"`
-	// Consequence words the verdict for people, as in "restarts 3 pods".
+	// Consequence tells people what the write does to pods and data, as in "restarts 3 pods".
 	Consequence string `json:"consequence"`
+	// PodsRestarted, PodsDeleted and ClaimsDeleted give its numbers. Each is nil where the objects
+	// do not tell, as for a custom resource, whose operator decides.
+	PodsRestarted *int64 `json:"podsRestarted"`
+	PodsDeleted   *int64 `json:"podsDeleted"`
+	ClaimsDeleted *int64 `json:"claimsDeleted"`
 	// TemplateChanged tells whether the pod template changes, even if the verdict is Replace.
 	TemplateChanged bool `json:"templateChanged"`
 	// NeedsReplacement tells whether some change is one that an update cannot make.

@@ -80,7 +80,7 @@ type session struct {
 func (s *session) start(objects objects) ([][]byte, error) {
 	// Booleans and numbers always marshal.
 	options, _ := json.Marshal(s.config.sync)
-	opened, err := s.instance.Call(s.config.settings, "open", append(objects.args(), options)...)
+	opened, err := s.instance.Call(s.config.settings, "open", append(objects.args(), options, number(max(time.Now().Unix(), 0)))...)
 	if err != nil {
 		return nil, wrap(err)
 	}

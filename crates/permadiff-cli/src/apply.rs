@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use futures::{StreamExt, stream};
-use permadiff::sync::{Action, FailureKind};
+use permadiff::sync::Action;
 
 use crate::cluster::{self, CONCURRENCY, ClusterArgs, Target};
 use crate::compare::CompareArgs;
@@ -35,7 +35,7 @@ pub struct ApplyArgs {
     #[arg(value_parser = ["server"], default_missing_value = "server", hide_possible_values = true)]
     dry_run: Option<String>,
 
-    /// Delete and create a StatefulSet that an update cannot change; its pods and claims are kept
+    /// Delete and create a StatefulSet that an update cannot change; the new one adopts its pods and claims
     #[arg(long)]
     allow_replace: bool,
 
@@ -107,8 +107,8 @@ impl ApplyArgs {
         previous: &Index,
     ) -> Result<(Entry, Vec<String>)> {
         let (desired, dry_run) = (object.value()?, self.dry_run.is_some());
-        let mut sync =
-            target.syncer.sync(&desired).dry_run(dry_run).allow_replace(self.allow_replace);
+        let sync = target.syncer.sync(&desired).recheck_admission(true);
+        let mut sync = sync.dry_run(dry_run).allow_replace(self.allow_replace);
         if let Some(previous) = previous.find(object)? {
             sync = sync.previous(&previous.value()?);
         }
@@ -123,12 +123,7 @@ impl ApplyArgs {
         };
         let entry = match target.awaited(object, &error).filter(|_| dry_run) {
             Some(report) => Entry::applied(report, Action::Created),
-            None => {
-                let can_replace = error.kind() == FailureKind::ReplacementNeeded
-                    && object.id.kind == "StatefulSet";
-                let hint = if can_replace { " (--allow-replace)" } else { "" };
-                Entry::failed(object, format_args!("{error}{hint}"), error.report().cloned())
-            }
+            None => Entry::failed(object, &error, error.report().cloned()),
         };
         Ok((entry, Vec::new()))
     }

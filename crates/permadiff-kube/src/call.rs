@@ -2,6 +2,7 @@
 
 use std::marker::PhantomData;
 use std::pin::Pin;
+use std::time::UNIX_EPOCH;
 
 use http::Method;
 use k8s_openapi::api::core::v1::ObjectReference;
@@ -33,7 +34,7 @@ type Hook<'a> = Box<dyn FnMut(Report) -> BoxFuture<'a, Decision> + Send + 'a>;
 ///     .live(cached.as_ref())
 ///     .postpone_roll(!in_window)
 ///     .before_write(|report| async move {
-///         if report.template_changed() && let Err(error) = switch_over().await {
+///         if report.pods_restarted() != Some(0) && let Err(error) = switch_over().await {
 ///             return Decision::Refuse(format!("no switchover: {error}"));
 ///         }
 ///         Decision::Proceed
@@ -56,6 +57,7 @@ impl<'a, K> SyncCall<'a, K> {
         let driver = Driver {
             syncer,
             options: Options::default(),
+            field_manager: None,
             previous: None,
             dry_run: false,
             hook: None,
@@ -70,7 +72,8 @@ impl<'a, K> SyncCall<'a, K> {
     /// The live object as a reflector has it. If that is in sync, no request is made.
     ///
     /// Otherwise, or given `None`, the object is read afresh. So a cache that lags, or whose type
-    /// drops fields, never causes a wrong write.
+    /// drops fields, never causes a wrong write. A copy with neither a record nor managedFields
+    /// cannot show removals, so each new version of it is read once too.
     pub fn live(mut self, cached: Option<&K>) -> Self
     where
         K: Serialize,
@@ -107,13 +110,25 @@ impl<'a, K> SyncCall<'a, K> {
         self.with_options(|options| options.dry_run(dry_run))
     }
 
+    /// Asks admission again now, if the object is in sync only because of what admission did to an
+    /// earlier write. Otherwise that happens before any other write, and every one to two hours.
+    pub fn recheck_admission(self, recheck: bool) -> Self {
+        self.with_options(|options| options.recheck_admission(recheck))
+    }
+
+    /// Compares and writes as this field manager, in place of the syncer's.
+    pub fn field_manager(mut self, name: impl Into<String>) -> Self {
+        self.driver.field_manager = Some(name.into());
+        self
+    }
+
     /// How often to try in all when another writer gets in first, or the server is busy or away.
     pub fn max_attempts(self, attempts: u32) -> Self {
         self.with_options(|options| options.max_attempts(attempts))
     }
 
     /// Runs `hook` before each real write, once its dry run has passed. The report's verdict is
-    /// the dry run's, so `roll` means that the pod template will change.
+    /// the dry run's, so `roll` means that the pod template will change or a held rollout start.
     ///
     /// After a conflict it runs again only if the changes differ. A later sync may repeat it.
     pub fn before_write<F, Fut>(mut self, mut hook: F) -> Self
@@ -163,6 +178,7 @@ impl<'a, K: DeserializeOwned + 'a> IntoFuture for SyncCall<'a, K> {
 struct Driver<'a> {
     syncer: &'a Syncer,
     options: Options,
+    field_manager: Option<String>,
     previous: Option<Value>,
     dry_run: bool,
     hook: Option<Hook<'a>>,
@@ -211,12 +227,16 @@ impl Driver<'_> {
         desired: Value,
         target: &Target,
     ) -> Result<Session, Error> {
-        let mut session = Session::new(comparer, desired, self.options.clone())?;
+        let renamed = self.field_manager.as_ref().map(|name| comparer.clone().field_manager(name));
+        let comparer = renamed.as_ref().unwrap_or(comparer);
+        let now = UNIX_EPOCH.elapsed().unwrap_or_default();
+        let mut session = Session::new(comparer, desired, self.options.clone())?.clock(now);
         if let Some(previous) = &self.previous {
             session = session.previous(previous.clone());
         }
-        if let Some(memory) = self.syncer.memories().get(target) {
-            session = session.memory(memory);
+        let key = (target.clone(), self.field_manager.clone());
+        if let Some(memory) = self.syncer.memories().get(&key) {
+            session = session.memory(memory.clone());
         }
         Ok(session)
     }
@@ -288,7 +308,11 @@ impl Driver<'_> {
             tracing::debug!(%action, dry_run = self.dry_run, "{report}");
         }
         if !self.dry_run {
-            self.syncer.memories().set(target, outcome.memory().cloned());
+            let key = (target, self.field_manager.clone());
+            match outcome.memory() {
+                Some(memory) => self.syncer.memories().put(key, memory.clone()),
+                None => self.syncer.memories().pop(&key),
+            };
         }
         if let Some(manager) = &self.wrote_as {
             self.syncer.kinds.notice_write(outcome.object());

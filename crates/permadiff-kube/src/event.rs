@@ -42,7 +42,8 @@ fn describe(subject: &ObjectReference, manager: &str, outcome: &Outcome) -> Opti
         _ => return None,
     };
     let mut headline = format!("{reason} {} {}", report.kind(), report.name());
-    if report.template_changed() {
+    let counts = [report.pods_restarted(), report.pods_deleted(), report.claims_deleted()];
+    if report.template_changed() || counts.iter().any(|count| count.is_some_and(|n| n > 0)) {
         headline += &format!(" ({})", report.consequence());
     }
     Some(json!({

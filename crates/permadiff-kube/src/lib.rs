@@ -28,7 +28,6 @@ mod call;
 mod error;
 mod event;
 mod kinds;
-mod memories;
 mod synced;
 mod syncer;
 mod target;

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use permadiff::sync::{Action, Outcome};
-use permadiff::{Change, Report};
+use permadiff::{Change, Report, object};
 use serde::de::DeserializeOwned;
 
 use crate::Error;
@@ -22,11 +22,12 @@ impl<K> Synced<K> {
     {
         let object = serde::Deserialize::deserialize(outcome.object()).map_err(|error| {
             // serde quotes the value that it could not read.
-            let cause = if outcome.report().kind() == "Secret" {
-                String::new()
-            } else {
-                format!(": {error}")
-            };
+            let cause =
+                if object::is_secret(outcome.report().api_version(), outcome.report().kind()) {
+                    String::new()
+                } else {
+                    format!(": {error}")
+                };
             Error::input(format!(
                 "the stored object does not fit {}{cause}",
                 std::any::type_name::<K>()

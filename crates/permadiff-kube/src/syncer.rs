@@ -1,10 +1,12 @@
 //! The entry point, and what it keeps between calls.
 
 use std::fmt;
+use std::num::NonZero;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use kube::Client;
+use lru::LruCache;
 use permadiff::sync::Memory;
 use permadiff::{Comparer, Report};
 use serde::Serialize;
@@ -12,10 +14,15 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::kinds::{Freshness, KindInfo, Kinds};
-use crate::memories::Memories;
 use crate::target::{Kind, Target, api_path};
 use crate::transport::Transport;
 use crate::{Error, SyncCall};
+
+/// Nobody says when an object is deleted, so memories age out. Losing one never causes a write.
+const REMEMBERED_OBJECTS: NonZero<usize> = NonZero::new(20_000).unwrap();
+
+/// By object, and by the field manager that a call names.
+type Memories = LruCache<(Target, Option<String>), Memory>;
 
 /// Brings objects of any kind in line with what you want them to be.
 ///
@@ -25,7 +32,7 @@ use crate::{Error, SyncCall};
 pub struct Syncer {
     pub(crate) transport: Transport,
     pub(crate) kinds: Arc<Kinds>,
-    memories: Arc<Mutex<Memories<Target, Memory>>>,
+    memories: Arc<Mutex<Memories>>,
 }
 
 impl Syncer {
@@ -53,7 +60,7 @@ impl Syncer {
         Self {
             transport: Transport::new(client),
             kinds: Arc::new(Kinds::new(comparer)),
-            memories: Arc::new(Mutex::new(Memories::new())),
+            memories: Arc::new(Mutex::new(LruCache::new(REMEMBERED_OBJECTS))),
         }
     }
 
@@ -120,7 +127,7 @@ impl Syncer {
         Target::settle(kind, desired, namespaced.then(|| self.transport.client.default_namespace()))
     }
 
-    pub(crate) fn memories(&self) -> MutexGuard<'_, Memories<Target, Memory>> {
+    pub(crate) fn memories(&self) -> MutexGuard<'_, Memories> {
         self.memories.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

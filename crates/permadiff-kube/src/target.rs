@@ -20,7 +20,7 @@ impl Kind {
 
     /// Empty for the core group.
     pub fn group(&self) -> &str {
-        self.api_version.split_once('/').map_or("", |(group, _)| group)
+        permadiff::object::group(&self.api_version)
     }
 }
 

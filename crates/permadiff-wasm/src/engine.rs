@@ -39,6 +39,9 @@ impl Engine {
             "field-manager" => {
                 self.comparers.push(comparer.clone().field_manager(arguments.text()?))
             }
+            "show-credentials" => {
+                self.comparers.push(comparer.clone().show_credentials(arguments.json()?))
+            }
             "profile" => self.comparers.push(comparer.clone().profile(&arguments.text()?)?),
             "crd" => self.comparers.push(comparer.clone().crd(&objects::read_crd(arguments)?)?),
             "rules" => {

@@ -31,6 +31,9 @@ impl Results {
             report.removals_checked(),
             report.literal_write_restarts(),
         ]);
+        for count in [report.pods_restarted(), report.pods_deleted(), report.claims_deleted()] {
+            self.bytes(count.map(u64::to_le_bytes).as_ref().map_or(&[], |bytes| bytes));
+        }
         self.list(report.changes(), Self::change)?;
         self.list(report.ignored(), Self::ignored)?;
         self.list(report.notes(), |results, note| results.text(note))

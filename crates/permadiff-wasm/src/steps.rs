@@ -42,7 +42,8 @@ impl Relay {
             target.api_version, target.kind, target.namespace
         ))?;
 
-        let mut session = Session::new(comparer, desired, arguments.json()?)?;
+        let mut session = Session::new(comparer, desired, arguments.json()?)?
+            .clock(Duration::from_secs(arguments.text()?.parse()?));
         if let Some(live) = live {
             session = session.live(live);
         }

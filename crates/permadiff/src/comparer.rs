@@ -6,14 +6,14 @@ use std::sync::{Arc, OnceLock};
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::analysis::{self, Basis, Job, Planning};
+use crate::analysis::{self, Analysis, Basis, Inputs, Planning};
 use crate::error::unknown;
+use crate::evidence::DEFAULT_MANAGER;
 use crate::identity::Identity;
-use crate::meaning::Slot;
+use crate::meaning::{Slot, fingerprint};
+use crate::report::notes;
 use crate::schema::{self, Crd, Markers, PROFILES};
-use crate::{Error, ErrorKind, Plan, Report, Rules};
-
-const DEFAULT_MANAGER: &str = "permadiff";
+use crate::{Error, ErrorKind, Plan, Report, Rules, json};
 
 /// Compares objects under one field manager, set of rules and CRDs.
 ///
@@ -38,7 +38,8 @@ const DEFAULT_MANAGER: &str = "permadiff";
 pub struct Comparer {
     field_manager: Option<String>,
     rules: Rules,
-    crds: Vec<Arc<Crd>>,
+    /// Each with a hash of its schemas, by which a record tells that they have changed.
+    crds: Vec<(Arc<Crd>, u64)>,
     profiles: Vec<&'static str>,
     pub(crate) shows_credentials: bool,
 }
@@ -80,8 +81,10 @@ impl Comparer {
     pub fn crd(mut self, definition: &Value) -> Result<Self, Error> {
         let crd =
             Crd::parse(definition).map_err(|cause| Error::new(cause).about(ErrorKind::Crd))?;
-        self.crds.retain(|known| (known.group(), known.kind()) != (crd.group(), crd.kind()));
-        self.crds.push(Arc::new(crd));
+        self.crds.retain(|(known, _)| (known.group(), known.kind()) != (crd.group(), crd.kind()));
+        let versions = json::items(&definition["spec"]["versions"]).iter();
+        let hashes = versions.map(|version| fingerprint::of_spelling(&version["schema"]));
+        self.crds.push((Arc::new(crd), hashes.fold(1, fingerprint::chain)));
         Ok(self)
     }
 
@@ -118,7 +121,7 @@ impl Comparer {
     /// # Errors
     /// As for [`compare`](Self::compare).
     pub fn compare_values(&self, desired: &Value, live: &Value) -> Result<Report, Error> {
-        self.report(desired, live, Job::new(Basis::Evidence, Planning::Nothing))
+        self.report(desired, live, Inputs::new(Basis::Evidence, Planning::Nothing))
     }
 
     /// Compares, with the manifest that was written last as evidence of what the owner set.
@@ -132,7 +135,11 @@ impl Comparer {
         previous: &Value,
     ) -> Result<Report, Error> {
         let previous = previous.is_object().then_some(previous);
-        self.report(desired, live, Job { previous, ..Job::new(Basis::Evidence, Planning::Nothing) })
+        self.report(
+            desired,
+            live,
+            Inputs { previous, ..Inputs::new(Basis::Evidence, Planning::Nothing) },
+        )
     }
 
     /// Compares two stored versions of an object, so that whatever only `old` has is a removal.
@@ -141,14 +148,15 @@ impl Comparer {
     /// # Errors
     /// As for [`compare`](Self::compare).
     pub fn compare_versions(&self, new: &Value, old: &Value) -> Result<Report, Error> {
-        self.report(new, old, Job::new(Basis::Versions, Planning::Nothing))
+        self.report(new, old, Inputs::new(Basis::Versions, Planning::Nothing))
     }
 
     /// Compares, and plans the smallest write that converges.
     ///
     /// # Errors
     /// As for [`compare`](Self::compare). Also if `desired` fails [`check_types`](Self::check_types),
-    /// or holds a mask such as Argo CD's `++++++++` in place of a value.
+    /// or holds a mask such as Argo CD's `++++++++` in place of a value, or if the write would delete
+    /// claims by a replica count that `desired` does not state.
     pub fn plan(&self, desired: &Value, live: &Value) -> Result<Plan, Error> {
         self.plan_with_previous(desired, live, &Value::Null)
     }
@@ -165,14 +173,25 @@ impl Comparer {
     ) -> Result<Plan, Error> {
         let previous = previous.is_object().then_some(previous);
         schema::check_writable(self, Identity::of(desired, live)?, desired)?;
-        let job = Job { previous, ..Job::new(Basis::Evidence, Planning::Everything) };
-        let analysis = analysis::run(self, desired, live, job)?;
-        let record = analysis.record.to_annotation(Identity::of(desired, live)?.is_secret());
+        let inputs = Inputs { previous, ..Inputs::new(Basis::Evidence, Planning::Everything) };
+        let analysis = analysis::run(self, desired, live, inputs)?;
+        if analysis.report.loses_claims_unasked() {
+            return Err(Error::new(notes::CLAIMS_UNASKED));
+        }
+        let is_secret = Identity::of(desired, live)?.is_secret();
+        let record =
+            analysis.record.to_annotation(&analysis.write.merged, self.writer(), is_secret);
         Ok(Plan::new(analysis.report, &analysis.write, live, self.writer(), record))
     }
 
-    fn report(&self, desired: &Value, live: &Value, job: Job<'_>) -> Result<Report, Error> {
-        Ok(analysis::run(self, desired, live, job)?.report)
+    fn report(&self, desired: &Value, live: &Value, inputs: Inputs<'_>) -> Result<Report, Error> {
+        let Analysis { mut report, relies_on_admission, old_record, .. } =
+            analysis::run(self, desired, live, inputs)?;
+        if relies_on_admission && old_record.is_some_and(|record| !record.admitted.is_empty()) {
+            report.notes.push(notes::ADMISSION_NOT_ASKED.to_owned());
+        }
+        report.notes.extend(report.loses_claims_unasked().then(|| notes::CLAIMS_UNASKED.into()));
+        Ok(report)
     }
 
     pub(crate) fn writer(&self) -> &str {
@@ -187,14 +206,18 @@ impl Comparer {
         if let Some(shape) = schema::builtin(identity.api_version, identity.kind) {
             return Slot::root(shape, false);
         }
-        let crd = self
-            .crds
-            .iter()
-            .find(|crd| (crd.group(), crd.kind()) == (identity.group(), identity.kind));
-        Slot::root(
-            crd.and_then(|crd| crd.shape(identity.version())).unwrap_or(schema::unknown_kind()),
-            true,
-        )
+        let shape = self.crd_of(identity).and_then(|(crd, _)| crd.shape(identity.version()));
+        Slot::root(shape.unwrap_or(schema::unknown_kind()), true)
+    }
+
+    /// `None` if the CRD is not at hand.
+    pub(crate) fn schema_hash(&self, identity: Identity<'_>) -> Option<u64> {
+        self.crd_of(identity).map(|(_, hash)| *hash)
+    }
+
+    fn crd_of(&self, identity: Identity<'_>) -> Option<&(Arc<Crd>, u64)> {
+        let kind = (identity.group(), identity.kind);
+        self.crds.iter().find(|(crd, _)| (crd.group(), crd.kind()) == kind)
     }
 
     /// The platform's rules come first, so that the user's win.
@@ -220,7 +243,7 @@ impl fmt::Debug for Comparer {
         f.debug_struct("Comparer")
             .field("field_manager", &self.field_manager)
             .field("rules", &self.rules)
-            .field("crds", &self.crds.iter().map(|crd| crd.kind()).collect::<Vec<_>>())
+            .field("crds", &self.crds.iter().map(|(crd, _)| crd.kind()).collect::<Vec<_>>())
             .field("profiles", &self.profiles)
             .field("shows_credentials", &self.shows_credentials)
             .finish()

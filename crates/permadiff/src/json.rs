@@ -99,3 +99,8 @@ pub(crate) fn metadata<'v>(object: &'v Value, field: &str) -> Option<&'v str> {
 pub(crate) fn annotation<'v>(object: &'v Value, key: &str) -> Option<&'v str> {
     object["metadata"]["annotations"][key].as_str()
 }
+
+/// The items of a list. Any other value has none.
+pub(crate) fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
+}

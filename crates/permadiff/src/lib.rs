@@ -31,6 +31,7 @@
 //! The crate does no I/O, reads no clock and needs no runtime.
 
 mod analysis;
+pub mod annotations;
 mod compare;
 mod comparer;
 pub mod credential;

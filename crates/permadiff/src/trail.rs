@@ -33,8 +33,9 @@ pub(crate) struct Item {
     pub has_unique_keys: bool,
     pub desired_identity: Option<u64>,
     pub live_identity: Option<u64>,
-    /// For an item without keys: whether what only live has in it was sent by the owner.
-    pub claimed: Option<bool>,
+    /// For an item without keys: whether the sides differ because of the owner, who sent live's
+    /// form of it, or has never sent desired's.
+    pub from_owner: Option<bool>,
 }
 
 pub(crate) struct Trail<'a> {

@@ -66,7 +66,8 @@ func CreateOrUpdate(
 		return controllerutil.OperationResultNone, errors.New("permadiff: mutate must not change the object's name or namespace")
 	}
 
-	outcome, err := sync(ctx, comparer, writer, object, live, append([]permadiff.Option{permadiff.MaxAttempts(1)}, options...))
+	options = append([]permadiff.Option{permadiff.MaxAttempts(1), permadiff.EditsLive(true)}, options...)
+	outcome, err := sync(ctx, comparer, writer, object, live, options)
 	if err != nil {
 		return controllerutil.OperationResultNone, err
 	}

@@ -43,7 +43,7 @@ pub struct DiffArgs {
     previous: PreviousArgs,
 
     /// Also ask admission, through a dry run; needs the right to write
-    #[arg(long, conflicts_with = "previous")]
+    #[arg(long)]
     server: bool,
 
     #[command(flatten)]

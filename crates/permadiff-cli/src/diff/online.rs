@@ -4,14 +4,14 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use futures::{StreamExt, stream};
-use permadiff::Comparer;
 use permadiff::sync::FailureKind;
+use permadiff::{Comparer, Report};
 use serde_json::Value;
 
 use super::DiffArgs;
 use super::output::{Output, Pair};
 use crate::cluster::{CONCURRENCY, Listing, Target};
-use crate::input::Object;
+use crate::input::{Index, Object};
 use crate::print::{self, Entry, Progress};
 
 pub(super) async fn run(args: &DiffArgs, desired: Vec<Object>) -> Result<ExitCode> {
@@ -21,8 +21,9 @@ pub(super) async fn run(args: &DiffArgs, desired: Vec<Object>) -> Result<ExitCod
     let mut output = args.output(&target.desired);
     let progress = Progress::new("comparing", objects.len());
     if let (true, Output::Reports(printer)) = (args.server, &mut output) {
-        let mut entries =
-            stream::iter(objects).map(|object| rehearse(&target, object)).buffered(CONCURRENCY);
+        let mut entries = stream::iter(objects)
+            .map(|object| ask_admission(&target, object, &previous))
+            .buffered(CONCURRENCY);
         while let Some(entry) = entries.next().await {
             progress.step(|| entry.map(|entry| printer.print(&entry)))?;
         }
@@ -58,8 +59,19 @@ async fn fetch(target: &Target, listing: &Listing, object: &Object) -> Result<Pa
 }
 
 /// Compares through a dry run, which shows what admission would make of the write.
-async fn rehearse(target: &Target, object: &Object) -> Result<Entry> {
-    Ok(match target.syncer.sync(&object.value()?).dry_run(true).await {
+async fn ask_admission(target: &Target, object: &Object, previous: &Index) -> Result<Entry> {
+    let desired = object.value()?;
+    let mut sync = target.syncer.sync(&desired).dry_run(true).recheck_admission(true);
+    if let Some(previous) = previous.find(object)? {
+        sync = sync.previous(&previous.value()?);
+    }
+    // The write is tried as the object's owner, whose removals a plain diff shows.
+    if let Ok(found) = target.syncer.fetch(&desired).await
+        && let Some(owner) = found.compare().ok().as_ref().and_then(Report::owner)
+    {
+        sync = sync.field_manager(owner).live(Some(found.live()));
+    }
+    Ok(match sync.await {
         Ok(synced) => {
             synced
                 .warnings()
@@ -68,7 +80,7 @@ async fn rehearse(target: &Target, object: &Object) -> Result<Entry> {
             Entry::compared(synced.report().clone())
         }
         Err(error) => {
-            let answer = if error.kind() == FailureKind::ReplacementNeeded {
+            let answer = if is_verdict(error.kind()) {
                 error.report().cloned()
             } else {
                 target.awaited(object, &error)
@@ -79,4 +91,12 @@ async fn rehearse(target: &Target, object: &Object) -> Result<Entry> {
             )
         }
     })
+}
+
+/// Whether `apply` would refuse the write for what it does, which is an answer to `diff`.
+fn is_verdict(kind: FailureKind) -> bool {
+    matches!(
+        kind,
+        FailureKind::ReplacementNeeded | FailureKind::DataLoss | FailureKind::AlreadyOwned
+    )
 }

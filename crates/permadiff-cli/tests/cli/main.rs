@@ -8,6 +8,8 @@ mod cases;
 mod cluster_diff;
 mod connection;
 mod credentials;
+mod data_safety;
+mod evidence;
 mod input;
 mod kubectl;
 #[cfg(unix)]

@@ -75,6 +75,11 @@ impl Sandbox {
         self.run(&format!("diff -f desired.json --live live.json {flags}"))
     }
 
+    /// Runs a command, such as `apply --dry-run`, on one object.
+    pub fn on(&self, desired: &Value, command: &str) -> Run {
+        self.objects("desired.json", [desired]).run(&format!("{command} -f desired.json"))
+    }
+
     pub fn run(&self, arguments: &str) -> Run {
         self.pipe(arguments, "")
     }

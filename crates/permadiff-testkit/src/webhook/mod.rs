@@ -27,6 +27,7 @@ pub struct Webhook {
 enum Behaviour {
     Mutate(Arc<dyn Fn(&mut Value) + Send + Sync>),
     Deny(String),
+    DenyUnlessDryRun,
     Down,
 }
 
@@ -60,6 +61,11 @@ impl Webhook {
     /// Refuses every request with `message`.
     pub fn denying(message: &str) -> Self {
         Self::with(Behaviour::Deny(message.to_owned()))
+    }
+
+    /// Lets dry runs pass, and refuses every real write.
+    pub fn denying_real_writes() -> Self {
+        Self::with(Behaviour::DenyUnlessDryRun)
     }
 
     /// Hangs up on every call.

@@ -80,6 +80,7 @@ async fn review(
             }
         }
         Behaviour::Deny(message) => response["status"] = json!({"message": message}),
+        Behaviour::DenyUnlessDryRun => response["allowed"] = review["request"]["dryRun"].clone(),
         Behaviour::Down => anyhow::bail!("an error makes hyper close the connection"),
     }
     let answer = json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response});

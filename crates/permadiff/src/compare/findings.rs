@@ -3,9 +3,10 @@
 use serde_json::Value;
 
 use super::Walker;
+use crate::annotations::RESTART_STAMP;
 use crate::evidence::managers;
 use crate::meaning::fingerprint;
-use crate::patch::{self, Action, Edit, Hop, Leftover, Location};
+use crate::patch::{self, Action, Edit, Hop, Location, StaleField};
 use crate::record::Admitted;
 use crate::report::Difference;
 use crate::rules::Rule;
@@ -13,21 +14,24 @@ use crate::schema::Attempt;
 use crate::trail::{Step, Trail};
 use crate::{Change, Ignored, Reason, Verdict, credential, secret};
 
-/// What `kubectl rollout restart` puts on a pod template.
-pub(super) const RESTART_STAMP: &str = "kubectl.kubernetes.io/restartedAt";
-
 #[derive(Default)]
 pub(crate) struct Findings<'a> {
     pub changes: Vec<Change>,
     pub ignored: Vec<Ignored>,
     /// One for each change, if a write is being planned.
     pub drafts: Option<Vec<Draft>>,
-    pub leftovers: Vec<(Location, Leftover<'a>)>,
+    pub stale_fields: Vec<(Location, StaleField<'a>)>,
     /// What admission did that still explains a difference.
     pub still_admitted: Vec<Admitted>,
+    /// Whether a difference is ignored only because admission is said to have caused it.
+    pub relies_on_admission: bool,
     pub literal_write_restarts: bool,
+    /// Whether a value stays only because nothing shows whose it is.
+    pub has_unchecked: bool,
+    /// Positions in `ignored` where an ignored manager's value wins over what may be a new edit.
+    pub overruled: Vec<usize>,
     /// Notes on what desired holds and its type does not allow.
-    pub misfits: Vec<String>,
+    pub type_mismatches: Vec<String>,
     /// How many values stay as live has them, though desired does not say so.
     kept: usize,
     attempt_cache: crate::schema::AttemptCache,
@@ -78,6 +82,7 @@ impl Findings<'_> {
     /// Forgets the defaults and empty values inside something that is reported whole.
     pub(super) fn rewind(&mut self, start: Mark) {
         self.ignored.truncate(start.ignored);
+        self.overruled.retain(|&position| position < start.ignored);
     }
 
     /// Lets one edit at the trail's end stand for those of the changes below it.
@@ -192,7 +197,11 @@ impl<'a> Walker<'a> {
             return self.ignore_as(Why::rule(rule), sides);
         }
         let holders = self.other_holders();
-        if let Some(why) = self.ignored_holder(&holders).filter(|_| demanded_by.is_none()) {
+        if let Some(why) = self.ignored_manager(&holders).filter(|_| demanded_by.is_none()) {
+            let desired = self.trail.here().desired;
+            if self.evidence.is_some_and(|evidence| !evidence.previous_has(&self.trail, desired)) {
+                self.found.overruled.push(self.found.ignored.len());
+            }
             return self.ignore_as(why, sides);
         }
         let needs_hashes = self.found.is_drafting() || !self.admitted.is_empty();
@@ -204,12 +213,14 @@ impl<'a> Walker<'a> {
             };
             seen.among(self.admitted).filter(explains)
         });
-        if recorded.is_some() || (demanded_by.is_none() && self.autopilot_explains()) {
+        let may_ask_autopilot = demanded_by.is_none() && self.trusts_autopilot;
+        if recorded.is_some() || (may_ask_autopilot && self.autopilot_explains()) {
+            self.found.relies_on_admission = true;
             self.found.still_admitted.extend(recorded.or(seen));
             return self
                 .ignore_as(if recorded.is_some() { Why::RECORDED } else { Why::AUTOPILOT }, sides);
         }
-        self.note_misfit();
+        self.note_type_mismatch();
         let in_template = self.trail.in_pod_template();
         let impact = match (self.update_refused(), in_template) {
             (true, _) => Verdict::Replace,
@@ -230,24 +241,24 @@ impl<'a> Walker<'a> {
         self.evidence.map(|evidence| evidence.other_holders(&self.trail)).unwrap_or_default()
     }
 
-    pub(super) fn ignored_holder(&self, holders: &[&'a str]) -> Option<Why<'a>> {
-        holders.iter().find_map(|&manager| {
-            Some(Why {
-                manager: Some(manager),
-                ..Why::rule(self.trail.rules.ignores_manager(manager)?)
-            })
-        })
+    /// The rule by which the value of one of `holders` wins here.
+    pub(super) fn ignored_manager(&self, holders: &[&'a str]) -> Option<Why<'a>> {
+        let (manager, rule) = (holders.iter())
+            .find_map(|&manager| Some((manager, self.trail.rules.ignores_manager(manager)?)))?;
+        let is_owners_edit = self.evidence?.is_owners_edit(&self.trail);
+        (!is_owners_edit).then(|| Why { manager: Some(manager), ..Why::rule(rule) })
     }
 
     pub(super) fn autopilot_explains(&self) -> bool {
-        self.trusts_autopilot
-            && self.evidence.is_some_and(|evidence| evidence.autopilot_explains(&self.trail))
+        self.evidence.is_some_and(|evidence| evidence.autopilot_explains(&self.trail))
     }
 
     fn as_admitted(&self, sides: Option<&Sides>) -> Admitted {
         let here = self.trail.here();
         let hash = |root, value| {
-            here.slot.significant(value).map_or(0, |v| fingerprint::of(root, here.slot, v))
+            here.slot
+                .significant(value)
+                .map_or(Admitted::ABSENT, |v| fingerprint::of(root, here.slot, v))
         };
         let [sent, became] = sides.map_or_else(
             || [hash(self.desired, here.desired), hash(self.live, here.live)],

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::Walker;
-use super::fate::Fate;
 use super::findings::{Sides, Why};
+use super::live_only::Judgement;
+use super::matching::{self, Matching};
 use super::order::{self, References};
-use super::pairing::{self, Pairing};
 use crate::Reason;
 use crate::meaning::fingerprint;
 use crate::patch::{Action, Place};
@@ -34,11 +34,11 @@ pub(super) struct Lists<'a> {
     spellings: Option<[Vec<u64>; 2]>,
     /// Keys that either side has more than once, sorted.
     repeated: Vec<u64>,
-    pub pairing: Pairing,
+    pub matching: Matching,
     /// For each desired item, whether the owner sent it before, if that is known.
     pub was_sent: Option<Vec<bool>>,
     /// For each unmatched live item without keys, whether the owner sent it. Empty if not known.
-    pub claimed: Vec<Option<bool>>,
+    pub from_owner: Vec<Option<bool>>,
 }
 
 impl Lists<'_> {
@@ -46,20 +46,21 @@ impl Lists<'_> {
         let (desired_identity, live_identity) =
             (desired.map(|d| self.desired_ids[d]), live.map(|l| self.live_ids[l]));
         let is_repeated = live_identity.or(desired_identity).is_some_and(|id| self.is_repeated(id));
-        let claimed = live.and_then(|live| *self.claimed.get(live)?).map(|claimed| {
-            match (desired, &self.was_sent) {
-                // If the owner's item is as it was, then the rest of live's came from someone else.
-                (Some(desired), Some(was_sent)) => !was_sent[desired],
-                _ => claimed,
+        let sent_live = live.and_then(|live| *self.from_owner.get(live)?);
+        let from_owner = match (desired, &self.was_sent) {
+            // If the owner's item is as it was, then whatever differs came from someone else.
+            (Some(d), Some(was_sent)) if live.is_none() || sent_live.is_some() => {
+                Some(!was_sent[d])
             }
-        });
+            _ => sent_live,
+        };
         Item {
             index,
             is_keyed: self.is_keyed,
             has_unique_keys: self.is_keyed && !is_repeated,
             desired_identity,
             live_identity,
-            claimed,
+            from_owner,
         }
     }
 
@@ -69,7 +70,7 @@ impl Lists<'_> {
 
     /// Where to put new items so that they work as they do in desired.
     fn order_with_new_items(&self) -> Vec<Place> {
-        let (partners, length) = (&self.pairing.partners, self.live.len());
+        let (partners, length) = (&self.matching.partners, self.live.len());
         match self.order {
             Order::Unordered => order::appended(partners, length),
             Order::Ordered => order::woven(partners, length, false),
@@ -88,15 +89,18 @@ impl<'a> Walker<'a> {
     pub(super) fn items(&mut self, desired: &'a [Value], live: &'a [Value]) {
         let mut lists = self.match_items(desired, live);
         // For each live item that had no exact match, what becomes of it unless it gets a partner.
-        let mut fates = Vec::new();
-        if lists.pairing.lone_live().next().is_some() {
+        let mut judgements = Vec::new();
+        if lists.matching.unmatched_live().next().is_some() {
             if !desired.is_empty() || !self.holds_only_the_servers_items(&lists) {
-                self.consult_claims(&mut lists);
+                self.look_up_sent_items(&mut lists);
             }
-            fates.resize(live.len(), None);
-            lists.pairing.lone_live().for_each(|l| fates[l] = Some(self.fate_of_item(&lists, l)));
-            if lists.pairing.lone_desired().next().is_some() {
-                self.pair_edited_items(&mut lists, &fates);
+            judgements.resize(live.len(), None);
+            lists
+                .matching
+                .unmatched_live()
+                .for_each(|l| judgements[l] = Some(self.judge_item(&lists, l)));
+            if lists.matching.unmatched_desired().next().is_some() {
+                self.pair_edited_items(&mut lists, &judgements);
             }
         }
 
@@ -104,7 +108,7 @@ impl<'a> Walker<'a> {
             Some([desired, live]) => desired[d] != live[l],
             None => desired[d] != live[l],
         };
-        for (d, &partner) in lists.pairing.partners.iter().enumerate() {
+        for (d, &partner) in lists.matching.partners.iter().enumerate() {
             if let Some(l) = partner.filter(|&l| differ(d, l)) {
                 self.trail.enter_item(
                     lists.item(l, Some(d), Some(l)),
@@ -115,13 +119,17 @@ impl<'a> Walker<'a> {
                 self.trail.leave();
             }
         }
-        for (l, fate) in lists.pairing.lone_live().filter_map(|l| Some((l, fates[l]?))) {
+        for (l, judgement) in
+            lists.matching.unmatched_live().filter_map(|l| Some((l, judgements[l]?)))
+        {
             self.trail.enter_item(lists.item(l, None, Some(l)), None, Some(&live[l]));
-            self.carry_out(fate);
+            self.carry_out(judgement);
             self.trail.leave();
         }
-        self.add_items(&lists, |l| fates.get(l).is_some_and(Option::is_some) || lists.is_keyed);
-        if !lists.pairing.keeps_order() {
+        self.add_items(&lists, |l| {
+            judgements.get(l).is_some_and(Option::is_some) || lists.is_keyed
+        });
+        if !lists.matching.keeps_order() {
             self.judge_order(&lists);
         }
     }
@@ -147,19 +155,20 @@ impl<'a> Walker<'a> {
         let (desired_ids, desired_spellings) = hashes(self.desired, desired);
         let (live_ids, live_spellings) = hashes(self.live, live);
         let repeated =
-            if is_keyed { pairing::repeated(&desired_ids, &live_ids) } else { Vec::new() };
+            if is_keyed { matching::repeated(&desired_ids, &live_ids) } else { Vec::new() };
 
-        let mut pairing = Pairing::new(desired.len(), live.len());
+        let mut matching = Matching::new(desired.len(), live.len());
         if repeated.is_empty() {
-            pairing.pair_ends(&desired_ids, &live_ids);
+            matching.pair_ends(&desired_ids, &live_ids);
         } else if matches!(order, Order::Unordered) {
             let whole = |root, items: &'a [Value]| {
                 move |i: usize| Some(fingerprint::of_item(root, slot, &items[i]))
             };
-            pairing.pair_by_hash(whole(self.desired, desired), whole(self.live, live), |_, _| true);
+            matching
+                .pair_by_hash(whole(self.desired, desired), whole(self.live, live), |_, _| true);
         }
-        pairing.pair_by_hash(|d| Some(desired_ids[d]), |l| Some(live_ids[l]), |_, _| true);
-        let (was_sent, claimed) = (None, Vec::new());
+        matching.pair_by_hash(|d| Some(desired_ids[d]), |l| Some(live_ids[l]), |_, _| true);
+        let (was_sent, from_owner) = (None, Vec::new());
         Lists {
             desired,
             live,
@@ -169,13 +178,13 @@ impl<'a> Walker<'a> {
             live_ids,
             spellings: is_long.then_some([desired_spellings, live_spellings]),
             repeated,
-            pairing,
+            matching,
             was_sent,
-            claimed,
+            from_owner,
         }
     }
 
-    /// As a Service's `clusterIPs` does, whose fate needs no evidence to be read.
+    /// As a Service's `clusterIPs` does, which can be judged without reading any evidence.
     fn holds_only_the_servers_items(&mut self, lists: &Lists<'a>) -> bool {
         lists.live.iter().enumerate().all(|(index, item)| {
             self.trail.enter_item(lists.item(index, None, Some(index)), None, Some(item));
@@ -185,20 +194,20 @@ impl<'a> Walker<'a> {
         })
     }
 
-    fn fate_of_item(&mut self, lists: &Lists<'a>, index: usize) -> Fate<'a> {
+    fn judge_item(&mut self, lists: &Lists<'a>, index: usize) -> Judgement<'a> {
         self.trail.enter_item(lists.item(index, None, Some(index)), None, Some(&lists.live[index]));
-        let fate = self.fate();
+        let judgement = self.judge();
         self.trail.leave();
         // A second entry of the owner's key hides or doubles the owner's own.
         let id = lists.live_ids[index];
         let shadows = lists.is_repeated(id) && lists.desired_ids.contains(&id);
-        match fate {
-            Fate::Keep(why) | Fate::Taken(why) | Fate::Unchecked(why)
+        match judgement {
+            Judgement::Keep(why) | Judgement::Taken(why) | Judgement::Unchecked(why)
                 if shadows && why.reason == Reason::Foreign =>
             {
-                Fate::Remove(None)
+                Judgement::Remove(None)
             }
-            _ => fate,
+            _ => judgement,
         }
     }
 
@@ -206,7 +215,7 @@ impl<'a> Walker<'a> {
     fn add_items(&mut self, lists: &Lists<'a>, is_reported: impl Fn(usize) -> bool) {
         let order = LazyCell::new(|| Arc::<[Place]>::from(lists.order_with_new_items()));
         let mut free = lists.desired.len().max(lists.live.len())..;
-        for d in lists.pairing.lone_desired() {
+        for d in lists.matching.unmatched_desired() {
             let index =
                 if d < lists.live.len() && is_reported(d) { free.next().unwrap_or(d) } else { d };
             self.trail.enter_item(lists.item(index, Some(d), None), Some(&lists.desired[d]), None);
@@ -221,7 +230,7 @@ impl<'a> Walker<'a> {
 
     fn judge_order(&mut self, lists: &Lists<'a>) {
         let slot = self.trail.here().slot;
-        let partners = &lists.pairing.partners;
+        let partners = &lists.matching.partners;
         let matters = |order| match order {
             Order::Ordered => true,
             Order::Unordered => false,

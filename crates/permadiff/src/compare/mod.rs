@@ -1,15 +1,15 @@
 //! The walker. It goes through desired and live together, led by the schema; it knows no kind.
 
-mod extras;
-mod fate;
+mod edited_items;
 mod findings;
-mod likeness;
 mod list;
-mod misfit;
+mod live_only;
+mod matching;
 mod object;
 mod order;
-mod pairing;
 mod respelling;
+mod similarity;
+mod type_mismatch;
 
 use std::borrow::Cow;
 
@@ -33,6 +33,7 @@ pub(crate) struct Walker<'a> {
     pub evidence: Option<&'a Evidence<'a>>,
     /// What admission is known to have done, sorted.
     pub admitted: &'a [Admitted],
+    /// Whether Autopilot's annotation may explain a value that differs from desired's.
     pub trusts_autopilot: bool,
     pub is_secret: bool,
     pub shows_credentials: bool,
@@ -141,22 +142,22 @@ impl<'a> Walker<'a> {
             return self.ignore(Why::equivalent("the server stores null as empty text"));
         }
         let start = self.found.mark();
-        let mut lost_its_core = false;
+        let mut is_left_invalid = false;
         match live {
             Value::Object(_) if self.supplied().is_none() => {
                 self.fields(None, Some(live), default.as_deref());
-                lost_its_core = self.removed_essential_field(start);
+                is_left_invalid = self.removed_essential_field(start);
             }
             // The server fills in a default list only as a whole.
             Value::Array(items) if default.is_none() => self.items(&[], items),
-            _ => return self.judge_extra(),
+            _ => return self.carry_out(self.judge()),
         }
         let below = self.found.since(start);
-        if below.changes > 0 && (below.kept == 0 || lost_its_core) {
+        if below.changes > 0 && (below.kept == 0 || is_left_invalid) {
             self.found.replace_edits(start, &self.trail, || Action::Remove);
         } else if below.changes == 0 && below.kept == 0 && here.slot.empty_has_meaning() {
             self.found.rewind(start);
-            self.judge_extra();
+            self.carry_out(self.judge());
         } else if json::is_zero(live) {
             self.ignore(Why::equivalent("empty is the same as absent here"));
         }

@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 use super::Walker;
 use super::findings::Mark;
 use crate::json;
-use crate::patch::{self, Leftover};
+use crate::patch::{self, StaleField};
 use crate::schema::Shape;
 
 impl<'a> Walker<'a> {
@@ -69,12 +69,12 @@ impl<'a> Walker<'a> {
             }
         }
         if self.found.is_drafting() && self.found.since(start).changes > 0 {
-            self.note_leftovers(desired, live);
+            self.note_stale_fields(desired, live);
         }
     }
 
     /// Lists live's fields that the changes beside them may leave stale or invalid.
-    fn note_leftovers(&mut self, desired: Option<&'a Value>, live: Option<&'a Value>) {
+    fn note_stale_fields(&mut self, desired: Option<&'a Value>, live: Option<&'a Value>) {
         let slot = self.trail.here().slot;
         let (Shape::Object(known), Some(fields)) = (slot.shape, live.and_then(Value::as_object))
         else {
@@ -87,29 +87,30 @@ impl<'a> Walker<'a> {
             let is_set = desired.is_some_and(|desired| !json::is_zero(&desired[field.name()]));
             let mut candidates = Vec::new();
             if let Some(alias) = field.alias().filter(|_| !slot.in_custom_resource) {
-                candidates.push(Leftover::Alias { alias, of: field.name() });
+                candidates.push(StaleField::Alias { alias, of: field.name() });
             }
             if !is_set && field.one_of().is_some() {
-                candidates.push(Leftover::OneOf { object, field });
+                candidates.push(StaleField::OneOf { object, field });
             }
             if !is_set && field.is_conditional() {
-                candidates.push(Leftover::Forbidden(field));
+                candidates.push(StaleField::Forbidden(field));
             }
             if field.default_is_derived() && !slot.in_custom_resource {
                 self.trail.enter_field(field.name(), slot, None, Some(value));
                 if self.other_holders().is_empty() && self.trail.in_force().ignore.is_none() {
-                    candidates.extend((!is_set).then_some(Leftover::Derived(field)));
+                    candidates.extend((!is_set).then_some(StaleField::Derived(field)));
                     let entries = value.as_object().filter(|_| field.default_merges());
                     let keys = entries.into_iter().flat_map(|entries| entries.keys());
                     let is_unset =
                         |key: &&String| desired.is_none_or(|d| d[field.name()][key].is_null());
-                    candidates
-                        .extend(keys.filter(is_unset).map(|key| Leftover::DerivedKey(field, key)));
+                    candidates.extend(
+                        keys.filter(is_unset).map(|key| StaleField::DerivedKey(field, key)),
+                    );
                 }
                 self.trail.leave();
             }
-            let location = |leftover| (patch::location(&self.trail), leftover);
-            self.found.leftovers.extend(candidates.into_iter().map(location));
+            let location = |stale| (patch::location(&self.trail), stale);
+            self.found.stale_fields.extend(candidates.into_iter().map(location));
         }
     }
 

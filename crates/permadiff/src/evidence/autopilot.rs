@@ -2,13 +2,12 @@
 
 use serde_json::Value;
 
+use crate::annotations::RESOURCE_ADJUSTMENT;
 use crate::json;
 use crate::trail::{Step, Trail};
 
-const ANNOTATION: &str = "autopilot.gke.io/resource-adjustment";
-
 pub(super) fn read(live: &Value) -> Option<Value> {
-    serde_json::from_str(json::annotation(live, ANNOTATION)?).ok()
+    serde_json::from_str(json::annotation(live, RESOURCE_ADJUSTMENT)?).ok()
 }
 
 /// Whether Autopilot made live's value here from the very one, or the lack of one, in desired.

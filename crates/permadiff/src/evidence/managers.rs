@@ -4,11 +4,11 @@ use std::cell::OnceCell;
 
 use serde_json::{Map, Value};
 
+use crate::annotations::LAST_APPLIED;
 use crate::schema::{Field, Shape};
 use crate::trail::{Frame, Step};
 use crate::{json, secret};
 
-pub(crate) const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 /// Lists with optional keys are searched item by item, up to this length.
 const MOST_ITEMS_SEARCHED: usize = 256;
 
@@ -16,6 +16,7 @@ const MOST_ITEMS_SEARCHED: usize = 256;
 pub(crate) struct Manager<'a> {
     pub name: &'a str,
     pub through_subresource: bool,
+    entry: &'a Value,
     /// `fieldsV1`: an object, or its JSON text. Most comparisons never read it, so the Go package
     /// leaves it unparsed.
     given: &'a Value,
@@ -43,6 +44,7 @@ pub(crate) fn of(live: &Value) -> Vec<Manager<'_>> {
         .map(|(entry, given)| Manager {
             name: entry["manager"].as_str().unwrap_or_default(),
             through_subresource: !json::is_zero(&entry["subresource"]),
+            entry,
             given,
             parsed: OnceCell::new(),
         })
@@ -59,6 +61,15 @@ impl Manager<'_> {
     fn fields(&self) -> &Value {
         let Some(text) = self.given.as_str() else { return self.given };
         self.parsed.get_or_init(|| serde_json::from_str(text).unwrap_or_default())
+    }
+
+    pub fn is_apply(&self) -> bool {
+        self.entry["operation"] == "Apply"
+    }
+
+    /// When it last changed a value, in UTC, so that later times sort later.
+    pub fn time(&self) -> &str {
+        self.entry["time"].as_str().unwrap_or_default()
     }
 
     pub fn holds(&self, steps: &[Frame<'_>]) -> Hold {

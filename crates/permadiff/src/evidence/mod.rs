@@ -2,66 +2,57 @@
 
 mod autopilot;
 mod autopilot_tolerations;
-pub(crate) mod claims;
 pub(crate) mod managers;
 mod owner;
+mod sent;
+mod since_record;
 mod stamps;
 
 use std::cell::OnceCell;
 
 use serde_json::Value;
 
-use crate::meaning::Slot;
-use crate::record::Record;
-use crate::rules::cursor::Cursor;
+use crate::annotations::LAST_APPLIED;
+use crate::json;
+use crate::meaning::fingerprint;
+use crate::record::{FieldSet, Record};
 use crate::schema::Order;
 use crate::trail::{Step, Trail};
-use crate::{json, secret};
-use claims::{Claims, Found};
-use managers::{Hold, LAST_APPLIED, Manager};
-pub(crate) use owner::Owner;
+use managers::{Hold, Manager};
+pub(crate) use owner::{DEFAULT_MANAGER, Owner};
+pub(crate) use sent::{Lookup, ManifestReader};
 
 /// Whose is a value that only live has?
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Standing {
+pub(crate) enum Ownership {
     /// The owner's, or in doubt.
     Owned,
     /// Another manager holds this very place, and not just a value around it.
     Taken,
     Foreign,
-    /// There is no evidence at all.
+    /// Nothing shows whose it is.
     Unchecked,
 }
 
-/// The evidence beyond managedFields, best first.
-#[derive(Clone, Copy, Default)]
+/// The evidence beyond managedFields.
+#[derive(Clone, Copy)]
 pub(crate) struct Sources<'a> {
     pub record: Option<&'a Record>,
+    /// Whether the record's hashes were made under another schema than this comparison's.
+    pub schema_changed: bool,
+    /// Whether the kind is built in or its CRD is at hand, so that its defaults are known.
+    pub has_schema: bool,
     pub previous: Option<&'a Value>,
-}
-
-/// Turns a manifest into claims under the schema and rules of one comparison.
-pub(crate) struct Reader<'a> {
-    pub slot: Slot<'a>,
-    pub rules: Cursor<'a>,
-    pub is_secret: bool,
-}
-
-impl Reader<'_> {
-    pub fn claims(&self, manifest: &Value) -> Claims {
-        let folded = self.is_secret.then(|| secret::fold(manifest));
-        let manifest = folded.as_deref().unwrap_or(manifest);
-        Claims::of(&mut Trail::new(self.slot, manifest, &json::NULL, self.rules.clone()), manifest)
-    }
 }
 
 pub(crate) struct Evidence<'a> {
     live: &'a Value,
     owner: &'a Owner<'a>,
-    sources: Sources<'a>,
-    reader: &'a Reader<'a>,
-    // Most comparisons need neither of these.
-    manifest: OnceCell<Option<Claims>>,
+    pub sources: Sources<'a>,
+    reader: &'a ManifestReader<'a>,
+    // Most comparisons need none of these.
+    manifest: OnceCell<Option<FieldSet>>,
+    applier: OnceCell<Option<&'a str>>,
     autopilot: OnceCell<Option<Value>>,
 }
 
@@ -70,36 +61,39 @@ impl<'a> Evidence<'a> {
         live: &'a Value,
         owner: &'a Owner<'a>,
         sources: Sources<'a>,
-        reader: &'a Reader<'a>,
+        reader: &'a ManifestReader<'a>,
     ) -> Self {
-        Self { live, owner, sources, reader, manifest: OnceCell::new(), autopilot: OnceCell::new() }
+        let (manifest, applier, autopilot) = Default::default();
+        Self { live, owner, sources, reader, manifest, applier, autopilot }
     }
 
     pub fn exists(&self) -> bool {
         self.sources.record.is_some() || self.owner.has_entries() || self.manifest().is_some()
     }
 
-    /// The claims of the previous manifest, or else of the last-applied annotation.
-    fn manifest(&self) -> Option<&Claims> {
+    /// What the previous manifest sets, or else the last-applied annotation.
+    fn manifest(&self) -> Option<&FieldSet> {
         let read = || match self.sources.previous {
-            Some(previous) => Some(self.reader.claims(previous)),
+            Some(previous) => Some(self.reader.field_set(previous)),
             None => {
                 let applied: Value =
                     serde_json::from_str(json::annotation(self.live, LAST_APPLIED)?).ok()?;
-                applied.is_object().then(|| self.reader.claims(&applied))
+                applied.is_object().then(|| self.reader.field_set(&applied))
             }
         };
         self.manifest.get_or_init(read).as_ref()
     }
 
-    pub fn claims(&self, trail: &Trail<'_>) -> Found<'_> {
-        self.recorded(trail)
-            .unwrap_or_else(|| self.manifest().map_or(Found::Unknown, |c| c.find(trail)))
+    /// What the owner last sent here, by the record or else by a manifest.
+    pub fn sent(&self, trail: &Trail<'_>) -> Lookup<'_> {
+        self.recorded(trail).unwrap_or_else(|| {
+            self.manifest().map_or(Lookup::Unknown, |set| sent::look_up(set, trail))
+        })
     }
 
-    fn recorded(&self, trail: &Trail<'_>) -> Option<Found<'a>> {
-        Some(self.sources.record?.claims.get().find(trail))
-            .filter(|found| !matches!(found, Found::Unknown))
+    fn recorded(&self, trail: &Trail<'_>) -> Option<Lookup<'a>> {
+        Some(sent::look_up(self.sources.record?.sent.get(), trail))
+            .filter(|found| !matches!(found, Lookup::Unknown))
     }
 
     /// The managers other than the owner that hold this place.
@@ -108,36 +102,68 @@ impl<'a> Evidence<'a> {
         self.owner.others().filter(holds).map(|manager| manager.name).collect()
     }
 
-    pub fn standing(&self, trail: &Trail<'_>) -> Standing {
-        let strongest = |managers: &mut dyn Iterator<Item = &Manager<'_>>| {
-            managers.map(|manager| manager.holds(trail.steps())).max().unwrap_or(Hold::None)
-        };
-        let others = strongest(&mut self.owner.others());
-        if others == Hold::Exact {
-            return Standing::Taken;
-        }
-        let own = || strongest(&mut self.owner.entries());
-        let is_owned = match self.claims(trail) {
-            Found::Node(_) | Found::Decided(true) => true,
-            Found::Absent | Found::Decided(false)
-                if self.sources.previous.is_some() || self.recorded(trail).is_some() =>
-            {
-                false
+    /// Weighs the evidence about a value that only live has. The first source that knows decides.
+    pub fn ownership(&self, trail: &Trail<'_>) -> Ownership {
+        let others = strongest_hold(self.owner.others(), trail);
+        let own = || strongest_hold(self.owner.entries(), trail);
+        let is_owned = match self.sent(trail) {
+            _ if self.was_deployed_since_record(trail) => true,
+            _ if others == Hold::Exact => return Ownership::Taken,
+            sent if sent.is_sent() => true,
+            _ if self.is_beyond_record(trail) => true,
+            // A list that the record cannot speak for may hold anyone's items.
+            Lookup::Unknown if self.sources.schema_changed && own() != Hold::Exact => {
+                return Ownership::Unchecked;
             }
+            Lookup::Unknown => own() >= least_hold(trail) || overwrites_desired(others, trail),
+            _ if self.sources.previous.is_some() || self.recorded(trail).is_some() => false,
             // Last-applied and managedFields: either is enough, but only the former knows the items
             // of an atomic list, and only if it is the owner's.
-            Found::Absent | Found::Decided(false) => match own() {
+            _ => match own() {
                 Hold::Within(_) => self.owner.others().any(Manager::wrote_last_applied),
                 hold => hold >= least_hold(trail),
             },
-            Found::Unknown => own() >= least_hold(trail) || overwrites_desired(others, trail),
         };
         match is_owned {
-            true => Standing::Owned,
-            false if self.exists() => Standing::Foreign,
-            false if extends_a_command(trail) => Standing::Owned,
-            false => Standing::Unchecked,
+            true => Ownership::Owned,
+            false if self.exists() => Ownership::Foreign,
+            false if extends_a_command(trail) => Ownership::Owned,
+            false => Ownership::Unchecked,
         }
+    }
+
+    /// Whether live's value here is known to be the owner's, with no benefit of the doubt.
+    pub fn is_owners(&self, trail: &Trail<'_>) -> bool {
+        let own = || strongest_hold(self.owner.entries(), trail);
+        match self.sources.record.map(|record| sent::look_up_exactly(record.sent.get(), trail)) {
+            None | Some(Lookup::Unknown) => own() > Hold::Partial,
+            Some(recorded) => recorded.is_sent() || self.is_beyond_record(trail),
+        }
+    }
+
+    /// Whether the sides differ here because the owner changed desired, and not because the
+    /// manager that holds the place changed live. To hold a value is not to have changed it: two
+    /// managers may share one, and whoever edits one item of an atomic list holds them all.
+    pub fn is_owners_edit(&self, trail: &Trail<'_>) -> bool {
+        let here = trail.here();
+        let is_shared = strongest_hold(self.owner.entries(), trail) > Hold::Partial;
+        let is_part = strongest_hold(self.owner.others(), trail) != Hold::Exact;
+        is_shared
+            || match self.sent(trail) {
+                Lookup::InItem(from_owner) => from_owner,
+                Lookup::NotSent => here.live.is_none(),
+                Lookup::Sent(_) if here.desired.is_none() => is_part,
+                _ => self.previous_has(trail, here.live),
+            }
+    }
+
+    /// Whether the previous manifest has this very value here.
+    pub fn previous_has(&self, trail: &Trail<'_>, value: Option<&Value>) -> bool {
+        let previous = self.sources.previous.and_then(|_| self.manifest());
+        previous.zip(value).is_some_and(|(set, value)| {
+            let hash = || fingerprint::of(self.live, trail.here().slot, value);
+            matches!(sent::look_up(set, trail), Lookup::Sent(FieldSet::Scalar(sent)) if *sent == hash())
+        })
     }
 
     /// The deployment tool that marks its objects with the label or annotation here.
@@ -155,6 +181,10 @@ impl<'a> Evidence<'a> {
             trail,
         ) || autopilot_tolerations::was_added(trail)
     }
+}
+
+fn strongest_hold<'m>(managers: impl Iterator<Item = &'m Manager<'m>>, trail: &Trail<'_>) -> Hold {
+    managers.map(|manager| manager.holds(trail.steps())).max().unwrap_or(Hold::None)
 }
 
 /// Changing one field of a list item does not make the item one's own.

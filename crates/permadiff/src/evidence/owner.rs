@@ -7,6 +7,9 @@ use serde_json::Value;
 use super::managers::{self, Manager};
 use crate::record;
 
+/// The name that writes go under unless the user gives one.
+pub(crate) const DEFAULT_MANAGER: &str = "permadiff";
+
 pub(crate) struct Owner<'a> {
     pub name: Option<&'a str>,
     /// Managers that wrote the object for the owner before it had its present name.
@@ -22,15 +25,15 @@ impl<'a> Owner<'a> {
         if name.is_none() {
             let keeps_record = |name: &str| record::stored(live, name).is_some();
             owner.name = owner
-                .busiest(desired, |manager| keeps_record(manager.name))
+                .main_writer(desired, |manager| keeps_record(manager.name))
                 .or_else(|| record::keepers(live).next())
-                .or_else(|| owner.busiest(desired, |_| true));
+                .or_else(|| owner.main_writer(desired, |_| true));
         }
         owner
     }
 
     /// The manager that holds most of what desired sets; the first listed, if several hold as much.
-    pub fn busiest(
+    pub fn main_writer(
         &self,
         desired: &Value,
         eligible: impl Fn(&Manager<'_>) -> bool,
@@ -48,8 +51,8 @@ impl<'a> Owner<'a> {
         if self.has_entries() {
             return None;
         }
-        let applier = self.busiest(desired, |manager| manager.wrote_last_applied());
-        applier.or_else(|| self.busiest(desired, |_| has_previous))
+        let applier = self.main_writer(desired, |manager| manager.wrote_last_applied());
+        applier.or_else(|| self.main_writer(desired, |_| has_previous))
     }
 
     /// The manager that stored the owner's record under another name, as a client with a default
@@ -60,6 +63,22 @@ impl<'a> Owner<'a> {
         writers
             .find(|other| key.as_ref().is_some_and(|key| other.wrote_annotation(key)))
             .map(|other| other.name)
+    }
+
+    pub fn is_unnamed(&self) -> bool {
+        self.name == Some(DEFAULT_MANAGER)
+    }
+
+    /// The owner's server-side applies, unless the record was written after them.
+    pub fn applies_since_record(&self) -> impl Iterator<Item = &Manager<'a>> {
+        let updates = || self.named_entries().filter(|entry| !entry.is_apply());
+        self.named_entries()
+            .filter(move |entry| entry.is_apply() && updates().all(|u| u.time() <= entry.time()))
+    }
+
+    /// The entries under the owner's own name, for writes to the object itself.
+    pub fn named_entries(&self) -> impl Iterator<Item = &Manager<'a>> {
+        self.managers.iter().filter(|m| Some(m.name) == self.name && !m.through_subresource)
     }
 
     pub fn is_listed(&self, name: &str) -> bool {

@@ -75,7 +75,7 @@ pub(crate) fn identity<'a>(root: &Value, list: Slot<'a>, item: &'a Value) -> u64
     of_keys(list, &list.list().keys, item).unwrap_or_else(|| of_item(root, list, item))
 }
 
-/// Equal only for values that are written alike. No record stores it.
+/// Equal only for values that are written alike.
 pub(crate) fn of_spelling(value: &Value) -> u64 {
     match value {
         Value::Object(fields) => (fields.iter()).fold(EMPTY_OBJECT, |hash, (name, child)| {

@@ -1,7 +1,7 @@
 //! Turns the edits that the walker drafted into a merged object and a JSON patch against live.
 
-mod leftover;
 mod plan;
+mod stale;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -10,9 +10,12 @@ use serde_json::{Map, Value, json};
 
 use crate::json;
 use crate::trail::{Step, Trail};
-pub(crate) use leftover::Leftover;
 pub use plan::Plan;
 pub(crate) use plan::{Write, without_server_fields};
+pub(crate) use stale::StaleField;
+
+/// The server takes 10,000 operations in a patch. The precondition and the record need two.
+const MOST_OPERATIONS: usize = 9_998;
 
 /// A place in live.
 pub(crate) type Location = Vec<Hop>;
@@ -65,18 +68,18 @@ pub(crate) fn location(trail: &Trail<'_>) -> Location {
 pub(crate) fn apply<'a>(
     live: &Value,
     edits: impl IntoIterator<Item = Edit>,
-    leftovers: Vec<(Location, Leftover<'a>)>,
+    stale_fields: Vec<(Location, StaleField<'a>)>,
 ) -> (Value, Vec<Value>) {
     let mut root = Node::default();
     edits.into_iter().for_each(|edit| root.add(edit));
-    for (location, leftover) in leftovers {
+    for (location, stale) in stale_fields {
         if let Some(node) =
             location.iter().try_fold(&mut root, |node, hop| node.children.get_mut(hop))
         {
-            node.leftovers.push(leftover);
+            node.stale_fields.push(stale);
         }
     }
-    // Whether a field is left over can depend on edits anywhere in the object.
+    // Whether a field goes stale can depend on edits anywhere in the object.
     let draft = Merger { live, merged: live, operations: Vec::new() }.merge(&root, Some(live), "");
     let mut merger =
         Merger { live, merged: draft.as_ref().unwrap_or(live), operations: Vec::new() };
@@ -92,7 +95,7 @@ struct Node<'a> {
     children: BTreeMap<Hop, Node<'a>>,
     new_items: BTreeMap<usize, Value>,
     order: Option<Arc<[Place]>>,
-    leftovers: Vec<Leftover<'a>>,
+    stale_fields: Vec<StaleField<'a>>,
 }
 
 impl Node<'_> {
@@ -134,7 +137,7 @@ impl Merger<'_> {
             (None, _) if is_list => (self.merge_items(node, &[], pointer).0, false),
             (None, _) => (self.merge_fields(node, &json::NULL, pointer), false),
         };
-        if !is_edited_in_place {
+        if !is_edited_in_place || self.operations.len() - first_operation > MOST_OPERATIONS {
             self.operations.truncate(first_operation);
             let op = if live.is_some() { "replace" } else { "add" };
             self.operations.push(json!({"op": op, "path": pointer, "value": merged}));
@@ -156,8 +159,8 @@ impl Merger<'_> {
             }
         }
         let mut merged = Value::Object(fields);
-        for leftover in &node.leftovers {
-            match leftover.to_clear([self.live, live], [self.merged, &merged]) {
+        for stale in &node.stale_fields {
+            match stale.to_clear([self.live, live], [self.merged, &merged]) {
                 Some((name, None)) if json::remove(&mut merged, name).is_some() => {
                     self.remove(json::pointer(pointer, name));
                 }

@@ -2,30 +2,37 @@
 //!
 //! `docs/writing.md` specifies the format. It holds names and hashes, never values.
 
+mod field_set;
 mod hash;
 mod tree;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::annotations::RECORD_PREFIX;
 use crate::json;
 use crate::meaning::fingerprint;
+pub(crate) use field_set::{Copies, FieldSet};
 pub(crate) use hash::Hash;
 use tree::Tree;
 
 const VERSION: u64 = 1;
-const ANNOTATION_PREFIX: &str = "permadiff/record.";
 /// What is left for the manager of the 63 characters that an annotation's name may have.
 const LONGEST_SUFFIX: usize = 63 - "record.".len();
-/// A quarter of what an object's annotations may hold together.
-const MOST_BYTES: usize = 64 * 1024;
+/// The server's limit on all of an object's annotations together, keys included.
+const ANNOTATIONS_BYTES: usize = 256 * 1024;
+const MOST_BYTES: usize = ANNOTATIONS_BYTES / 4;
+/// Left free for what webhooks and controllers annotate the object with.
+const SPARE_BYTES: usize = 4 * 1024;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Record {
-    pub claims: Tree,
+    pub sent: Tree,
     /// Sorted.
     pub admitted: Vec<Admitted>,
     pub predecessors: Vec<String>,
+    /// For a custom resource, the schema under which the hashes were made.
+    pub schema: Option<Hash>,
 }
 
 /// At one place, admission turned what was sent into something else.
@@ -38,6 +45,18 @@ pub(crate) struct Admitted {
 }
 
 impl Admitted {
+    /// Stands for the hash of a value that is not there.
+    pub const ABSENT: u64 = 0;
+
+    /// Nothing was sent at this place, and admission put some value there.
+    pub fn removal(place: u64) -> Self {
+        Self { place: place.into(), sent: Self::ABSENT.into(), became: None }
+    }
+
+    pub fn is_removal(&self) -> bool {
+        self.sent == Self::ABSENT.into()
+    }
+
     /// The entry of a sorted list for the same place and sent value.
     pub fn among(self, known: &[Self]) -> Option<Self> {
         let found = known.binary_search_by_key(&(self.place, self.sent), |k| (k.place, k.sent));
@@ -54,6 +73,8 @@ struct Stored {
     admitted: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     after: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    schema: Option<String>,
 }
 
 impl Record {
@@ -84,18 +105,30 @@ impl Record {
         let mut admitted: Vec<Admitted> =
             stored.admitted.iter().map(entry).collect::<Option<_>>()?;
         admitted.sort_unstable();
-        Some(Self { claims: Tree::read(stored.set?)?, admitted, predecessors: stored.after })
+        let schema = stored.schema.and_then(Hash::parse);
+        Some(Self { sent: Tree::read(stored.set?)?, admitted, predecessors: stored.after, schema })
     }
 
     pub fn to_text(&self) -> String {
         self.text_with(&self.admitted)
     }
 
-    /// The annotation's value, or `None` if the record is too large to store. A short secret can be
+    /// The annotation's value, or `None` if `object` has no room for it. A short secret can be
     /// guessed from its hash, so a Secret's record leaves the hashes of values out.
-    pub fn to_annotation(&self, is_secret: bool) -> Option<String> {
-        let text = self.text_with(if is_secret { &[] } else { &self.admitted });
-        (text.len() <= MOST_BYTES).then_some(text)
+    pub fn to_annotation(&self, object: &Value, manager: &str, is_secret: bool) -> Option<String> {
+        let text = if is_secret {
+            let removals = self.admitted.iter().filter(|entry| entry.is_removal());
+            self.text_with(&Vec::from_iter(removals.map(|&e| Admitted { became: None, ..e })))
+        } else {
+            self.to_text()
+        };
+        let key = annotation_key(manager);
+        let others = object["metadata"]["annotations"].as_object().into_iter().flatten();
+        let taken: usize = (others.filter(|(name, _)| **name != key))
+            .map(|(name, value)| name.len() + value.as_str().map_or(0, str::len))
+            .sum();
+        let room = ANNOTATIONS_BYTES.saturating_sub(taken + key.len() + SPARE_BYTES);
+        (text.len() <= room.min(MOST_BYTES)).then_some(text)
     }
 
     fn text_with(&self, admitted: &[Admitted]) -> String {
@@ -105,16 +138,13 @@ impl Record {
         };
         let stored = Stored {
             v: VERSION,
-            set: Some(self.claims.print()),
+            set: Some(self.sent.print()),
             admitted: admitted.iter().map(entry).collect(),
             after: self.predecessors.clone(),
+            schema: self.schema.map(|hash| hash.to_string()),
         };
         serde_json::to_string(&stored).unwrap_or_default()
     }
-}
-
-pub(crate) fn is_annotation(key: &str) -> bool {
-    key.starts_with(ANNOTATION_PREFIX)
 }
 
 /// A manager's name may be any text; one that does not fit in a key is shortened and hashed.
@@ -124,11 +154,11 @@ pub(crate) fn annotation_key(manager: &str) -> String {
         && manager.chars().all(allowed)
         && manager.ends_with(|c: char| c.is_ascii_alphanumeric())
     {
-        return [ANNOTATION_PREFIX, manager].concat();
+        return [RECORD_PREFIX, manager].concat();
     }
     let readable: String =
         manager.chars().filter(|c| allowed(*c)).take(LONGEST_SUFFIX - 17).collect();
-    format!("{ANNOTATION_PREFIX}{readable}-{:016x}", fingerprint::chain_text(0, manager))
+    format!("{RECORD_PREFIX}{readable}-{:016x}", fingerprint::chain_text(0, manager))
 }
 
 pub(crate) fn stored<'v>(live: &'v Value, manager: &str) -> Option<&'v str> {
@@ -138,7 +168,7 @@ pub(crate) fn stored<'v>(live: &'v Value, manager: &str) -> Option<&'v str> {
 /// The managers that keep a record on the object, as its keys spell them.
 pub(crate) fn keepers(live: &Value) -> impl Iterator<Item = &str> {
     let annotations = live["metadata"]["annotations"].as_object().into_iter().flatten();
-    annotations.filter_map(|(key, _)| key.strip_prefix(ANNOTATION_PREFIX))
+    annotations.filter_map(|(key, _)| key.strip_prefix(RECORD_PREFIX))
 }
 
 /// Puts a record on an object, or takes it off.

@@ -1,20 +1,19 @@
-//! The text form of claims: `{spec{replicas,ports[HASH{name}],args(HASH,HASH),template?}}`.
+//! The text form of a field set: `{spec{replicas,ports[HASH{name}],args(HASH,HASH),template?}}`.
 
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
-use super::Hash;
-use crate::evidence::claims::{Claims, Copies};
+use super::{Copies, FieldSet, Hash};
 
-/// Deeper claims are left to other evidence, so that no record can exhaust the stack.
+/// Deeper fields are left to other evidence, so that no record can exhaust the stack.
 const DEEPEST: usize = 100;
 
-/// A record's claims. An object in sync seldom needs them, so text is only checked when it is read,
+/// A record's field set. An object in sync seldom needs it, so text is only checked when it is read,
 /// and built into a tree on first use.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Tree {
     text: String,
-    claims: OnceLock<Claims>,
+    set: OnceLock<FieldSet>,
 }
 
 impl Tree {
@@ -22,7 +21,7 @@ impl Tree {
         let mut parser = Parser(text.as_bytes());
         parser.check(0)?;
         let is_whole = parser.0.is_empty() && text.starts_with(['{', '?']);
-        is_whole.then(|| Self { text, claims: OnceLock::new() })
+        is_whole.then(|| Self { text, set: OnceLock::new() })
     }
 
     pub(super) fn print(&self) -> String {
@@ -31,33 +30,32 @@ impl Tree {
         text
     }
 
-    pub fn get(&self) -> &Claims {
-        self.claims
-            .get_or_init(|| Parser(self.text.as_bytes()).claims(0).unwrap_or(Claims::Unknown))
+    pub fn get(&self) -> &FieldSet {
+        self.set.get_or_init(|| Parser(self.text.as_bytes()).set(0).unwrap_or(FieldSet::Unknown))
     }
 }
 
-impl From<Claims> for Tree {
-    fn from(claims: Claims) -> Self {
-        Self { text: String::new(), claims: claims.into() }
+impl From<FieldSet> for Tree {
+    fn from(set: FieldSet) -> Self {
+        Self { text: String::new(), set: set.into() }
     }
 }
 
-fn write(out: &mut String, claims: &Claims, depth: usize) {
-    match claims {
-        Claims::Leaf => {}
-        Claims::Fields(fields) if fields.is_empty() && depth > 0 => {}
-        Claims::Unknown => out.push('?'),
+fn write(out: &mut String, set: &FieldSet, depth: usize) {
+    match set {
+        FieldSet::Leaf | FieldSet::Scalar(_) => {}
+        FieldSet::Fields(fields) if fields.is_empty() && depth > 0 => {}
+        FieldSet::Unknown => out.push('?'),
         _ if depth >= DEEPEST => out.push('?'),
-        Claims::Fields(fields) => write_each(out, ['{', '}'], fields, |out, (name, below)| {
+        FieldSet::Fields(fields) => write_each(out, ['{', '}'], fields, |out, (name, below)| {
             write_name(out, name);
             write(out, below, depth + 1);
         }),
-        Claims::Keyed(items) => write_each(out, ['[', ']'], items, |out, (hash, below)| {
+        FieldSet::Keyed(items) => write_each(out, ['[', ']'], items, |out, (hash, below)| {
             out.push_str(&hash.to_string());
             write(out, below, depth + 1);
         }),
-        Claims::Items(items) => {
+        FieldSet::Items(items) => {
             let hashes =
                 items.iter().flat_map(|(hash, copies)| std::iter::repeat_n(hash, copies.count));
             write_each(out, ['(', ')'], hashes, |out, hash| out.push_str(&hash.to_string()));
@@ -102,7 +100,7 @@ fn is_punctuation(byte: u8) -> bool {
 struct Parser<'t>(&'t [u8]);
 
 impl<'t> Parser<'t> {
-    /// Follows the same grammar as [`Self::claims`], and allocates nothing.
+    /// Follows the same grammar as [`Self::set`], and allocates nothing.
     fn check(&mut self, depth: usize) -> Option<()> {
         match self.opener(depth)? {
             b'{' => self.each(b'}', |p| p.spelt_name().and_then(|_| p.check(depth + 1))),
@@ -112,19 +110,19 @@ impl<'t> Parser<'t> {
         }
     }
 
-    fn claims(&mut self, depth: usize) -> Option<Claims> {
+    fn set(&mut self, depth: usize) -> Option<FieldSet> {
         Some(match self.opener(depth)? {
-            b'{' => Claims::Fields(self.members(b'}', Self::name, depth)?),
-            b'[' => Claims::Keyed(self.members(b']', Self::hash, depth)?),
+            b'{' => FieldSet::Fields(self.members(b'}', Self::name, depth)?),
+            b'[' => FieldSet::Keyed(self.members(b']', Self::hash, depth)?),
             b'(' => {
                 let mut items = BTreeMap::<Hash, Copies>::new();
                 self.each(b')', |p| {
                     p.hash().map(|hash| items.entry(hash).or_default().count += 1)
                 })?;
-                Claims::Items(items)
+                FieldSet::Items(items)
             }
-            b'?' => Claims::Unknown,
-            _ => Claims::Leaf,
+            b'?' => FieldSet::Unknown,
+            _ => FieldSet::Leaf,
         })
     }
 
@@ -141,9 +139,9 @@ impl<'t> Parser<'t> {
         close: u8,
         key: fn(&mut Self) -> Option<K>,
         depth: usize,
-    ) -> Option<BTreeMap<K, Claims>> {
+    ) -> Option<BTreeMap<K, FieldSet>> {
         let mut members = Vec::new();
-        self.each(close, |p| key(p).zip(p.claims(depth + 1)).map(|member| members.push(member)))?;
+        self.each(close, |p| key(p).zip(p.set(depth + 1)).map(|member| members.push(member)))?;
         Some(members.into_iter().collect())
     }
 

@@ -82,6 +82,11 @@ impl Change {
     pub fn impact(&self) -> Verdict {
         self.impact
     }
+
+    /// Whether it changes the pod template or releases a held rollout.
+    pub(crate) fn rolls(&self) -> bool {
+        self.in_template || self.impact == Verdict::Roll
+    }
 }
 
 impl Ignored {

@@ -2,21 +2,24 @@
 
 mod consequence;
 mod difference;
+pub(crate) mod notes;
 mod verdict;
+mod workload;
 
-use std::borrow::Cow;
 use std::fmt;
 
 use serde::Serialize;
 use serde_json::Value;
 
+use consequence::Consequence;
+pub(crate) use consequence::Transition;
 pub(crate) use difference::Difference;
 pub use difference::{Change, Ignored};
 pub use verdict::{Reason, Verdict};
 
-use crate::Path;
 use crate::identity::Identity;
 use crate::text::Printable;
+use crate::{Path, object};
 
 /// How a live object differs from the desired one.
 ///
@@ -31,7 +34,8 @@ pub struct Report {
     namespace: Option<String>,
     name: String,
     verdict: Verdict,
-    consequence: Cow<'static, str>,
+    #[serde(flatten)]
+    consequence: Consequence,
     template_changed: bool,
     needs_replacement: bool,
     pub(crate) removals_checked: bool,
@@ -58,9 +62,9 @@ impl Report {
             namespace: identity.namespace.map(str::to_owned),
             name: identity.name.to_owned(),
             verdict: Verdict::InSync,
-            consequence: Cow::default(),
+            consequence: Consequence::NONE,
             template_changed: false,
-            needs_replacement: changes.iter().any(|change| change.impact == Verdict::Replace),
+            needs_replacement: false,
             removals_checked: true,
             literal_write_restarts: false,
             owner: None,
@@ -68,22 +72,57 @@ impl Report {
             ignored: Vec::new(),
             notes: Vec::new(),
         };
-        report.conclude(report.changes.iter().any(|change| change.in_template), desired, live);
+        report.mark_released_rollout(desired, live);
+        report.conclude_from_changes(desired, live);
         report
     }
 
-    /// Sets the verdict. A dry run may know better than the changes whether the template changes.
-    pub(crate) fn conclude(&mut self, template_changed: bool, desired: &Value, live: &Value) {
-        self.template_changed = template_changed;
+    /// A change that lets outdated pods restart is a roll, though the template stays.
+    fn mark_released_rollout(&mut self, desired: &Value, live: &Value) {
+        let controls_rollout = |change: &Change| {
+            workload::ROLLOUT_CONTROLS.iter().any(|pointer| consequence::touches(change, pointer))
+        };
+        if !self.changes.iter().any(controls_rollout)
+            || !object::is_workload(&self.api_version, &self.kind)
+        {
+            return;
+        }
+        let workload = Transition::new(desired, live, false).workload(&self.kind, &self.changes);
+        if workload.released_pods() != Some(0) {
+            for change in self.changes.iter_mut().filter(|change| controls_rollout(change)) {
+                change.impact = change.impact.max(Verdict::Roll);
+            }
+        }
+    }
+
+    fn conclude_from_changes(&mut self, desired: &Value, live: &Value) {
+        self.needs_replacement = self.changes.iter().any(|c| c.impact == Verdict::Replace);
+        let template_changed = self.changes.iter().any(|change| change.in_template);
+        self.conclude(Transition::new(desired, live, template_changed));
+    }
+
+    /// Sets the verdict and the consequence. A dry run may know better than the changes.
+    pub(crate) fn conclude(&mut self, write: Transition<'_>) {
+        self.template_changed = write.template_changed;
         self.verdict = match () {
-            () if live.is_null() => Verdict::Create,
-            () if self.needs_replacement => Verdict::Replace,
-            () if template_changed => Verdict::Roll,
+            () if write.live.is_null() => Verdict::Create,
+            () if self.needs_replacement || write.adopts_pods => Verdict::Replace,
+            () if self.rolls() => Verdict::Roll,
             () if self.changes.is_empty() => Verdict::InSync,
             () => Verdict::Update,
         };
-        let roll = template_changed.then(|| consequence::of_roll(desired, live));
-        self.consequence = consequence::of(self.verdict, roll);
+        let kind = (&*self.api_version, &*self.kind);
+        self.consequence = Consequence::of(kind, self.verdict, &self.changes, write);
+    }
+
+    /// Whether the write changes the pod template or releases a held rollout.
+    pub(crate) fn rolls(&self) -> bool {
+        self.template_changed || self.changes.iter().any(|c| c.rolls() && !c.in_template)
+    }
+
+    /// Whether the write deletes claims by a replica count that desired does not state.
+    pub(crate) fn loses_claims_unasked(&self) -> bool {
+        self.consequence.loses_claims_unasked
     }
 
     /// The server took the write, whatever the table of immutable fields says.
@@ -95,8 +134,17 @@ impl Report {
     }
 
     /// Keeps some changes and gives the others.
-    pub(crate) fn retain_changes(&mut self, keep: impl Fn(&Change) -> bool) -> Vec<Change> {
-        self.changes.extract_if(.., |change| !keep(change)).collect()
+    pub(crate) fn retain_changes(
+        &mut self,
+        keep: impl Fn(&Change) -> bool,
+        desired: &Value,
+        live: &Value,
+    ) -> Vec<Change> {
+        let others: Vec<_> = self.changes.extract_if(.., |change| !keep(change)).collect();
+        if !others.is_empty() {
+            self.conclude_from_changes(desired, live);
+        }
+        others
     }
 
     /// The object's `apiVersion`.
@@ -124,9 +172,25 @@ impl Report {
         self.verdict
     }
 
-    /// What the verdict means here, such as "restarts 3 pods". The wording may change.
+    /// What the write does to pods and data, such as "restarts 3 pods". The wording may change.
     pub fn consequence(&self) -> &str {
-        &self.consequence
+        &self.consequence.words
+    }
+
+    /// How many pods the write restarts. `None` if the objects do not tell, as for a custom
+    /// resource, whose operator decides.
+    pub fn pods_restarted(&self) -> Option<u64> {
+        self.consequence.pods_restarted
+    }
+
+    /// How many pods the write deletes for good, as by scaling down. `None` if that is not known.
+    pub fn pods_deleted(&self) -> Option<u64> {
+        self.consequence.pods_deleted
+    }
+
+    /// How many PersistentVolumeClaims the write deletes. `None` if that is not known.
+    pub fn claims_deleted(&self) -> Option<u64> {
+        self.consequence.claims_deleted
     }
 
     /// The differences that need a write.
@@ -183,7 +247,7 @@ impl fmt::Display for Report {
         if let Some(namespace) = &self.namespace {
             write!(f, "{}/", Printable(namespace))?;
         }
-        write!(f, "{}: {} ({})", Printable(&self.name), self.verdict, self.consequence)?;
+        write!(f, "{}: {} ({})", Printable(&self.name), self.verdict, self.consequence())?;
         for change in self.changes.iter().take(MOST_CHANGES) {
             write!(f, "; {change}")?;
         }

@@ -10,9 +10,10 @@ use serde::{Serialize, Serializer};
 pub enum Verdict {
     /// Write nothing.
     InSync,
-    /// Write; no pod restarts.
+    /// Write; no rollout starts. The consequence tells if pods go in another way, as by scaling.
     Update,
-    /// The write changes a Deployment's, StatefulSet's or DaemonSet's pod template.
+    /// The write changes a Deployment's, StatefulSet's or DaemonSet's pod template, or releases a
+    /// rollout that was held.
     Roll,
     /// An update cannot do it: the server refuses or ignores it.
     Replace,

@@ -14,6 +14,7 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde_json::Value;
 
+use crate::annotations::RULES;
 use crate::identity::Identity;
 use crate::path::glob;
 use crate::{Error, Path, json};
@@ -22,9 +23,6 @@ use index::{RuleIndex, Verb};
 pub use matching::{MatchingRules, RulePath};
 use mode::Mode;
 use parse::Dialect;
-
-/// The annotation in which a desired object carries its own rules.
-const ANNOTATION: &str = "permadiff/rules";
 
 /// The rules of one or more rule files.
 ///
@@ -62,8 +60,8 @@ impl Rules {
     }
 
     pub(crate) fn of_annotation(desired: &Value) -> Result<Self, Error> {
-        json::annotation(desired, ANNOTATION).map_or(Ok(Self::default()), |text| {
-            parse::rules(text, &format!("annotation {ANNOTATION}"), Dialect::Annotation)
+        json::annotation(desired, RULES).map_or(Ok(Self::default()), |text| {
+            parse::rules(text, &format!("annotation {RULES}"), Dialect::Annotation)
         })
     }
 

@@ -4,44 +4,57 @@ use serde_json::Value;
 
 use super::Request;
 use super::protocol::{Attempt, Protocol};
-use crate::analysis::{self, Analysis, Basis, Job, Planning};
+use crate::analysis::{self, Analysis, Basis, Inputs, Planning};
 use crate::meaning::fingerprint;
 use crate::record::{Admitted, Record};
-use crate::{Comparer, Path, Segment, json, patch};
+use crate::{Change, Comparer, Path, Segment, json, patch};
 
 impl Protocol {
     /// Adds to a record every way in which the server's answer departs from desired.
-    /// `AllButTemplate` is for a write that left the template's changes out.
+    /// `AllButRoll` is for a write that left the template's changes out.
     pub fn learn(&self, record: &mut Record, answer: &Value, planning: Planning) -> Attempt<()> {
-        let job = Job::new(Basis::Answer, planning);
-        let departures = analysis::run(&self.comparer, &self.desired, answer, job)?.as_admitted;
-        record.admitted = merge(&record.admitted, departures);
+        record.admitted = merge(&record.admitted, self.departures(answer, planning)?);
         Ok(())
     }
 
+    /// Where an answer departs from desired in what is the owner's.
+    pub fn departures(&self, answer: &Value, planning: Planning) -> Attempt<Vec<Admitted>> {
+        self.as_admitted(answer, Inputs::new(Basis::Answer, planning))
+    }
+
+    /// Everything that an answer has otherwise than desired, or in addition. Sorted.
+    pub fn all_departures(&self, answer: &Value) -> Attempt<Vec<Admitted>> {
+        let inputs = Inputs::new(Basis::Versions, Planning::Everything);
+        Ok(merge(&[], self.as_admitted(answer, inputs)?))
+    }
+
+    fn as_admitted(&self, answer: &Value, inputs: Inputs<'_>) -> Attempt<Vec<Admitted>> {
+        let inputs = Inputs { rules_from: Some(self.rules_source(answer)), ..inputs };
+        Ok(analysis::run(&self.comparer, &self.desired, answer, inputs)?.as_admitted)
+    }
+
     /// Dry-runs a write, and again if admission changed a value, to see whether it always gives the
-    /// same one. `request` makes the write for a record's annotation.
+    /// same one. `request` makes the write for a record.
     pub async fn confirm(
         &self,
         record: &mut Record,
         first_answer: &Value,
         planning: Planning,
-        request: impl Fn(Option<&str>) -> Request,
+        request: impl Fn(&Record) -> Request,
         live: &Value,
     ) -> Attempt<()> {
         let known = record.admitted.len();
         self.learn(record, first_answer, planning)?;
         if record.admitted.len() > known && !self.options.dry_run {
-            let second_answer =
-                self.call(request(self.annotation(record).as_deref()).dry(), live).await?;
+            let second_answer = self.call(request(record).dry(), live).await?;
             self.learn(record, &second_answer, planning)?;
         }
         Ok(())
     }
 
     /// What a create would make of `object`, which is the only way to see a webhook that acts on
-    /// create alone. It is a help, not a need: it may lack the right, or quota.
-    pub async fn probe(&self, object: &Value) -> Option<Value> {
+    /// create alone. It can fail for lack of the right, or of quota, where the real write would not.
+    pub async fn probe(&self, object: &Value) -> Attempt<Value> {
         let mut probe = patch::without_server_fields(object.clone());
         let stem: String = self.name.chars().take(36).collect();
         let name = format!(
@@ -50,18 +63,14 @@ impl Protocol {
             fingerprint::chain_text(0, &self.name) >> 48
         );
         json::child_object(&mut probe, "metadata")["name"] = name.into();
-        self.call(Request::create(probe, self.manager()).dry(), &json::NULL).await.ok()
-    }
-
-    /// Everything that admission changed or added in a probe's answer.
-    pub fn seen_in_probe(&self, answer: &Value) -> Attempt<Vec<Admitted>> {
-        let job = Job::new(Basis::Versions, Planning::Everything);
-        Ok(merge(&[], analysis::run(&self.comparer, &self.desired, answer, job)?.as_admitted))
+        self.call(Request::create(probe, self.manager()).dry(), &json::NULL).await
     }
 
     /// For each change of a plan, whether its place came back from a dry run as live has it.
     pub fn absorbed(&self, plan: &Analysis, answer: &Value, live: &Value) -> Attempt<Vec<bool>> {
-        let effect = self.comparer.compare_versions(answer, live)?;
+        let rules_from = Some(self.rules_source(live));
+        let inputs = Inputs { rules_from, ..Inputs::new(Basis::Versions, Planning::Nothing) };
+        let effect = analysis::run(&self.comparer, answer, live, inputs)?.report;
         let mut moved: Vec<_> =
             effect.changes().iter().map(|change| stable_part(change.path())).collect();
         moved.sort_unstable();
@@ -80,7 +89,7 @@ impl Protocol {
 
     /// A webhook may derive one amount from another, as a limit from its request. Then an amount
     /// that it added earlier undoes the owner's edit, unless the whole block is sent afresh.
-    pub fn resending_resources(&self, plan: &Analysis, absorbed: &[bool]) -> Option<Comparer> {
+    pub fn resending_resources(&self, plan: &Analysis, undone: &[&Change]) -> Option<Comparer> {
         let block = |path: &Path| match path.segments() {
             [block @ .., Segment::Field(side), _] if side == "limits" || side == "requests" => {
                 Some(block.iter().cloned().collect::<Path>())
@@ -93,10 +102,9 @@ impl Protocol {
                 .iter()
                 .any(|other| other.desired().is_none() && block.covers(other.path()))
         };
-        let changes = plan.report.changes().iter().zip(absorbed);
-        let edits = changes.filter(|(change, absorbed)| **absorbed && change.desired().is_some());
+        let edits = undone.iter().filter(|change| change.desired().is_some());
         let blocks: Vec<Path> =
-            edits.filter_map(|(change, _)| block(change.path())).filter(has_additions).collect();
+            edits.filter_map(|change| block(change.path())).filter(has_additions).collect();
         let reason = "Admission derives the amounts of this block from each other.";
         (!blocks.is_empty())
             .then(|| self.comparer.clone().rules(crate::Rules::enforcing(blocks, reason)))
@@ -115,11 +123,11 @@ pub(super) fn merge(known: &[Admitted], seen: impl IntoIterator<Item = Admitted>
     let mut all: Vec<Admitted> = known.iter().copied().chain(seen).collect();
     all.sort_unstable();
     all.dedup_by(|later, earlier| {
-        let same_question = (later.place, later.sent) == (earlier.place, earlier.sent);
-        if same_question && later.became != earlier.became {
+        let same_input = (later.place, later.sent) == (earlier.place, earlier.sent);
+        if same_input && later.became != earlier.became {
             earlier.became = None;
         }
-        same_question
+        same_input
     });
     all
 }

@@ -40,6 +40,10 @@ pub enum FailureKind {
     Server,
     /// The desired object or the use of the session is at fault.
     Input,
+    /// The write would delete claims by a replica count that desired does not state.
+    DataLoss,
+    /// Desired names a controller, and the live object has another.
+    AlreadyOwned,
 }
 
 /// A failed session. Its message says what to do, and never holds a credential.

@@ -37,9 +37,11 @@ mod admission;
 mod create;
 mod driver;
 mod failure;
+mod memory;
 mod message;
 mod outcome;
 mod protocol;
+mod recheck;
 mod recovery;
 mod replace;
 mod selector;
@@ -57,8 +59,9 @@ use crate::identity::Identity;
 use crate::{Comparer, Error, Report, json, object, secret};
 use driver::{Answer, Driver};
 pub use failure::{Failure, FailureKind};
+pub use memory::Memory;
 pub use message::{Reply, Request, Resource, Verb};
-pub use outcome::{Action, Memory, Outcome};
+pub use outcome::{Action, Outcome};
 use protocol::Protocol;
 
 /// What a session may do.
@@ -68,12 +71,21 @@ pub struct Options {
     dry_run: bool,
     allow_replace: bool,
     postpone_roll: bool,
+    recheck_admission: bool,
+    edits_live: bool,
     max_attempts: u32,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { dry_run: false, allow_replace: false, postpone_roll: false, max_attempts: 8 }
+        Self {
+            dry_run: false,
+            allow_replace: false,
+            postpone_roll: false,
+            recheck_admission: false,
+            edits_live: false,
+            max_attempts: 8,
+        }
     }
 }
 
@@ -92,10 +104,26 @@ impl Options {
         self
     }
 
-    /// Holds back whatever would change the pod template, and writes the rest.
+    /// Holds back whatever would change the pod template or release a held rollout, and writes the rest.
     #[must_use]
     pub fn postpone_roll(mut self, postpone: bool) -> Self {
         self.postpone_roll = postpone;
+        self
+    }
+
+    /// Asks admission again, by a dry run, before an object counts as in sync because of what
+    /// admission did earlier. Otherwise that happens before any write, and by [`Session::clock`].
+    #[must_use]
+    pub fn recheck_admission(mut self, recheck: bool) -> Self {
+        self.recheck_admission = recheck;
+        self
+    }
+
+    /// Says that desired is a copy of the live object with some edits. What the edits left as it
+    /// was stays whose it was, so that dropping another manager's value later does not remove it.
+    #[must_use]
+    pub fn edits_live(mut self, edits_live: bool) -> Self {
+        self.edits_live = edits_live;
         self
     }
 
@@ -173,6 +201,7 @@ impl Session {
             cached: None,
             previous: None,
             memory: None,
+            now: None,
             driver: Driver::default(),
             attempt: 1,
         };
@@ -180,7 +209,8 @@ impl Session {
     }
 
     /// Starts from this live object, as a cache has it, so that an object in sync costs no
-    /// request. Null says that there is none. A stale one costs a retry.
+    /// request. Null says that there is none. A stale one costs a retry. One with neither a record
+    /// nor managedFields cannot show removals, so each new version of it costs a read.
     #[must_use]
     pub fn live(mut self, live: Value) -> Self {
         if let State::New(protocol) = &mut self.state {
@@ -203,6 +233,16 @@ impl Session {
     pub fn memory(mut self, memory: Memory) -> Self {
         if let State::New(protocol) = &mut self.state {
             protocol.memory = Some(memory);
+        }
+        self
+    }
+
+    /// Tells the time, on any clock that all sessions share. With that and its [`Memory`], an
+    /// object that is in sync because of what admission did is checked again every one to two hours.
+    #[must_use]
+    pub fn clock(mut self, now: Duration) -> Self {
+        if let State::New(protocol) = &mut self.state {
+            protocol.now = Some(now);
         }
         self
     }

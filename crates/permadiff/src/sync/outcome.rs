@@ -2,12 +2,11 @@
 
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::Value;
 
-use crate::meaning::fingerprint;
-use crate::record::{self, Record};
-use crate::{Change, Report, json};
+use super::Memory;
+use crate::{Change, Report};
 
 /// What a session did or, in a dry run, would do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
@@ -79,7 +78,7 @@ impl Outcome {
         self.object
     }
 
-    /// The changes that wait for a session that may roll pods.
+    /// The changes that wait for a later session, such as one that may roll pods.
     pub fn postponed(&self) -> &[Change] {
         &self.postponed
     }
@@ -97,39 +96,5 @@ impl fmt::Debug for Outcome {
             .field("report", &self.report)
             .field("postponed", &self.postponed)
             .finish_non_exhaustive()
-    }
-}
-
-/// A record that could not be stored on its object. Losing it costs a dry run.
-///
-/// For a Secret it holds hashes of values, so keep it in memory only.
-#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Memory {
-    /// A hash of the object's uid and stored record. Another writer's record outdates this one.
-    basis: String,
-    record: String,
-}
-
-impl Memory {
-    /// `None` if the object holds this very record.
-    pub(super) fn of(record: &Record, object: &Value, manager: &str) -> Option<Self> {
-        let text = record.to_text();
-        (record::stored(object, manager) != Some(&text))
-            .then(|| Self { basis: basis(object, manager), record: text })
-    }
-
-    pub(super) fn recall(&self, object: &Value, manager: &str) -> Option<Record> {
-        (self.basis == basis(object, manager)).then(|| Record::parse(&self.record).ok())?
-    }
-}
-
-fn basis(object: &Value, manager: &str) -> String {
-    let parts = [json::metadata(object, "uid"), record::stored(object, manager)];
-    format!("{:016x}", parts.into_iter().flatten().fold(0, fingerprint::chain_text))
-}
-
-impl fmt::Debug for Memory {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Memory").finish_non_exhaustive()
     }
 }

@@ -8,9 +8,12 @@ use super::driver::Driver;
 use super::{
     Action, Decision, Failure, FailureKind, Memory, Options, Outcome, Reply, Request, failure,
 };
-use crate::analysis::{Basis, Job, Planning};
+use crate::annotations::RULES;
+use crate::evidence::managers;
 use crate::meaning::fingerprint;
-use crate::record::Record;
+use crate::patch::Write;
+use crate::record::{self, Record};
+use crate::report::{Transition, notes};
 use crate::{Comparer, Report, json, object};
 
 /// A longer `Retry-After` ends the session: its caller knows better what to do meanwhile.
@@ -27,6 +30,7 @@ pub(super) struct Protocol {
     pub cached: Option<Value>,
     pub previous: Option<Value>,
     pub memory: Option<Memory>,
+    pub now: Option<Duration>,
     pub driver: Driver,
     /// Counts from 1.
     pub attempt: u32,
@@ -36,7 +40,7 @@ pub(super) type Attempt<T = Outcome> = Result<T, Failure>;
 
 impl Protocol {
     pub async fn run(mut self: Box<Self>) -> Attempt {
-        let mut cached = self.cached.take();
+        let mut cached = self.cached.take().filter(|cached| self.may_rely_on(cached));
         loop {
             let live = match cached.take() {
                 Some(live) => live,
@@ -60,6 +64,22 @@ impl Protocol {
         }
     }
 
+    /// A cache may strip managedFields. Without a record as well, a removal would go unseen.
+    fn may_rely_on(&self, cached: &Value) -> bool {
+        let is_known = |memory: &Memory| {
+            memory.record().is_some() || memory.found_in_sync(&self.desired, cached).is_some()
+        };
+        cached.is_null()
+            || !json::is_zero(&cached["metadata"]["managedFields"])
+            || record::stored(cached, self.manager()).is_some()
+            || self.previous.is_some()
+            || self.memory_of(cached).is_some_and(is_known)
+    }
+
+    pub fn memory_of(&self, live: &Value) -> Option<&Memory> {
+        self.memory.as_ref().filter(|memory| memory.is_about(live, self.manager()))
+    }
+
     pub fn will_retry(&self, failure: &Failure) -> bool {
         failure.kind() == FailureKind::Conflict && self.attempt < self.options.max_attempts
     }
@@ -74,8 +94,15 @@ impl Protocol {
         Duration::from_millis(base + seed % base)
     }
 
-    pub fn job<'a>(&'a self, planning: Planning, record: Option<&'a Record>) -> Job<'a> {
-        Job { previous: self.previous.as_ref(), record, ..Job::new(Basis::Evidence, planning) }
+    /// The object whose annotation holds the rules for every comparison of this session. An edited
+    /// copy of live may carry an annotation that someone else put there, and that does not count.
+    pub fn rules_source(&self, live: &Value) -> &Value {
+        let rules = |object| json::annotation(object, RULES);
+        let is_foreign = self.options.edits_live
+            && rules(live).is_some_and(|text| Some(text) == rules(&self.desired))
+            && !(managers::of(live).iter())
+                .any(|entry| entry.name == self.manager() && entry.wrote_annotation(RULES));
+        if is_foreign { &json::NULL } else { &self.desired }
     }
 
     pub fn manager(&self) -> &str {
@@ -153,6 +180,10 @@ impl Protocol {
         live: &Value,
         foreseen: &Value,
     ) -> Attempt<Option<Outcome>> {
+        if report.loses_claims_unasked() {
+            let message = format!("{}; {}", report.consequence(), notes::CLAIMS_UNASKED);
+            return Err(Failure::new(FailureKind::DataLoss, message).during(report));
+        }
         if self.options.dry_run {
             return Ok(Some(Outcome {
                 object: foreseen.clone(),
@@ -168,8 +199,7 @@ impl Protocol {
     }
 
     pub fn unwritten(&self, action: Action, report: Report, live: &Value) -> Outcome {
-        let memory =
-            self.memory.clone().filter(|memory| memory.recall(live, self.manager()).is_some());
+        let memory = self.memory_of(live).cloned();
         Outcome { action, report, object: live.clone(), postponed: Vec::new(), memory }
     }
 
@@ -177,20 +207,37 @@ impl Protocol {
     pub fn written(
         &self,
         action: Action,
-        report: Report,
+        mut report: Report,
         object: Value,
         record: &Record,
     ) -> Outcome {
+        if self.annotation(record, &object).is_none() {
+            report.notes.push(notes::NO_ROOM_FOR_RECORD.to_owned());
+        }
         let memory = Memory::of(record, &object, self.manager());
         Outcome { action, report, object, postponed: Vec::new(), memory }
     }
 
-    pub fn annotation(&self, record: &Record) -> Option<String> {
-        record.to_annotation(self.is_secret)
+    pub fn annotation(&self, record: &Record, object: &Value) -> Option<String> {
+        record.to_annotation(object, self.manager(), self.is_secret)
+    }
+
+    /// The whole object that a write stores, with its record.
+    pub fn object_with(&self, write: &Write, record: &Record) -> Value {
+        write.object(self.manager(), self.annotation(record, &write.merged).as_deref())
     }
 
     /// Compared to the letter, as the workload controllers do.
     pub fn template_differs(&self, a: &Value, b: &Value) -> bool {
         self.has_template && object::pod_template(a) != object::pod_template(b)
+    }
+
+    /// The write that turns `live` into the answer of a dry run.
+    pub fn transition<'a>(&'a self, live: &'a Value, answer: &'a Value) -> Transition<'a> {
+        let template_changed = self.template_differs(answer, live);
+        Transition {
+            foreseen: Some(answer),
+            ..Transition::new(&self.desired, live, template_changed)
+        }
     }
 }

@@ -9,6 +9,7 @@ use super::selector::Selector;
 use super::{Action, Failure, FailureKind, Outcome, Request, Resource, failure};
 use crate::analysis::{Analysis, Planning};
 use crate::record::Record;
+use crate::report::Transition;
 use crate::{Report, Verdict, json, patch};
 
 const DELETION_POLL: Duration = Duration::from_millis(250);
@@ -21,20 +22,22 @@ impl Protocol {
             return Err(self.replacement_needed(&report));
         }
         write.merged = patch::without_server_fields(write.merged);
-        let object =
-            |record: &Record| write.object(self.manager(), self.annotation(record).as_deref());
+        let object = |record: &Record| self.object_with(&write, record);
         self.validate(object(&record), live)
             .await
             .map_err(|failure| failure.adding("nothing was deleted"))?;
         self.refuse_stranding(&write.merged, live).await?;
 
         let mut foreseen = write.merged.clone();
-        if let Some(answer) = self.probe(&object(&record)).await {
+        let mut template_changed = report.template_changed();
+        if let Ok(answer) = self.probe(&object(&record)).await {
             self.learn(&mut record, &answer, planning)?;
-            report.conclude(self.template_differs(&answer, live), &self.desired, live);
+            template_changed = self.template_differs(&answer, live);
             foreseen["spec"] = answer["spec"].clone();
         }
-        if report.template_changed() && self.options.postpone_roll {
+        let transition = self.transition(live, &foreseen);
+        report.conclude(Transition { template_changed, adopts_pods: true, ..transition });
+        if report.rolls() && self.options.postpone_roll {
             let postponed = [report.changes(), &postponed].concat();
             return Ok(Outcome { postponed, ..self.unwritten(Action::Postponed, report, live) });
         }
@@ -45,19 +48,19 @@ impl Protocol {
             return Ok(Outcome { postponed, ..outcome });
         }
 
-        let keepsake = self.leave_keepsake(&object(&record), live).await;
-        report.notes.extend(keepsake.as_ref().err().map(|failure| {
+        let saved_in = self.save_replacement(&object(&record), live).await;
+        report.notes.extend(saved_in.as_ref().err().map(|failure| {
             format!("an interrupted replacement could not have been resumed in full: {failure}")
         }));
-        let keepsake = keepsake.ok().flatten();
+        let saved_in = saved_in.ok().flatten();
         if let Err(failure) = self.call_on(Request::orphan(&self.name, live), live).await {
-            // Without an answer the deletion may have happened, and the next sync needs the keepsake.
+            // Without an answer the deletion may have happened, and the next sync needs the copy.
             if failure.kind() != FailureKind::Unreachable {
-                self.clear_keepsake(keepsake.as_deref()).await;
+                self.discard_saved_replacement(saved_in.as_deref()).await;
             }
             return Err(failure);
         }
-        let stored = self.create_again(object(&record), live, keepsake.as_deref()).await?;
+        let stored = self.create_again(object(&record), live, saved_in.as_deref()).await?;
         self.learn(&mut record, &stored, planning)?;
         Ok(Outcome { postponed, ..self.written(Action::Replaced, report, stored, &record) })
     }
@@ -67,10 +70,9 @@ impl Protocol {
         &self,
         object: Value,
         old: &Value,
-        keepsake: Option<&str>,
+        saved_in: Option<&str>,
     ) -> Attempt<Value> {
-        const RESUME: &str =
-            "the pods keep running, and the next sync that allows replacing finishes the job";
+        const RESUME: &str = "the pods keep running, and the next sync finishes the job";
         let uid = json::metadata(old, "uid");
         for _ in 0..DELETION_POLLS {
             if uid.is_some() && json::metadata(&self.get().await?, "uid") == uid {
@@ -79,7 +81,7 @@ impl Protocol {
             }
             let created = self.call(Request::create(object, self.manager()), old).await;
             let stored = created.map_err(|failure| failure.adding(RESUME))?;
-            self.clear_keepsake(keepsake).await;
+            self.discard_saved_replacement(saved_in).await;
             return Ok(stored);
         }
         let cause = "the old StatefulSet is still being deleted; check its finalizers and the garbage collector";
@@ -92,7 +94,7 @@ impl Protocol {
         let paths: Vec<String> =
             immutable.take(5).map(|change| change.path().to_string()).collect();
         let advice = if self.is_stateful_set {
-            "allow replacing it (--allow-replace), which keeps its pods and claims"
+            "allow replacing it (--allow-replace), which adopts its pods and claims"
         } else {
             "delete the object and sync again"
         };
@@ -138,10 +140,12 @@ impl Protocol {
         } else {
             return Ok(());
         };
-        Err(Failure::new(
-            FailureKind::ReplacementRefused,
-            format!("the StatefulSet was not replaced: {cause}"),
-        ))
+        Err(Self::refused_replacement(&cause))
+    }
+
+    pub fn refused_replacement(cause: &str) -> Failure {
+        let message = format!("the StatefulSet was not replaced: {cause}");
+        Failure::new(FailureKind::ReplacementRefused, message)
     }
 
     /// The pods or revisions that carry a set's labels and name.

@@ -1,14 +1,17 @@
 //! Brings an existing object to its desired state with the smallest write, or none.
 
+use std::borrow::Cow;
+
 use serde_json::{Value, json};
 
 use super::protocol::{Attempt, Protocol};
-use super::{Action, Failure, FailureKind, Outcome, Request, admission};
-use crate::analysis::{self, Analysis, Job, Planning};
-use crate::evidence::claims::Claims;
+use super::recheck::Recheck;
+use super::{Action, Failure, FailureKind, Memory, Outcome, Request, admission};
+use crate::analysis::{self, Analysis, Basis, Inputs, Planning};
 use crate::patch::Write;
-use crate::record::{Admitted, Record};
-use crate::{Change, Comparer, Verdict};
+use crate::record::{self, Admitted, FieldSet, Record};
+use crate::report::{Transition, notes};
+use crate::{Change, Comparer, Verdict, json, object};
 
 /// A plan from which dry runs have taken all that admission would undo.
 enum Tested {
@@ -18,33 +21,96 @@ enum Tested {
 }
 
 /// What one attempt knows about its object.
-struct Knowledge<'a> {
-    live: &'a Value,
-    comparer: Comparer,
-    remembered: Option<Record>,
-    admitted: Vec<Admitted>,
+#[derive(Clone)]
+pub(super) struct Knowledge<'a> {
+    pub live: &'a Value,
+    pub comparer: Cow<'a, Comparer>,
+    pub remembered: Option<Record>,
+    /// What dry runs have shown in this attempt.
+    pub admitted: Vec<Admitted>,
+    pub trusts_past_admission: bool,
 }
 
 impl Protocol {
     pub async fn update(&self, live: &Value) -> Attempt {
-        let remembered =
-            self.memory.as_ref().and_then(|memory| memory.recall(live, self.manager()));
-        let job = self.job(Planning::Nothing, remembered.as_ref());
-        let Analysis { report, old_record, .. } =
-            analysis::run(&self.comparer, &self.desired, live, job)?;
-        if report.verdict() == Verdict::InSync {
-            return Ok(self.unwritten(Action::Unchanged, report, live));
+        let memory = self.memory_of(live);
+        let mut known = Knowledge {
+            live,
+            comparer: Cow::Borrowed(&self.comparer),
+            remembered: memory.and_then(Memory::record),
+            admitted: Vec::new(),
+            trusts_past_admission: true,
+        };
+        let first = self.plan(&known, Planning::Nothing)?;
+        self.refuse_other_controller(live).map_err(|failure| failure.during(&first.report))?;
+        let is_in_sync = first.report.verdict() == Verdict::InSync;
+
+        let is_due = memory.zip(self.now).is_some_and(|(memory, now)| memory.is_recheck_due(now));
+        let mut caveat = None;
+        if first.relies_on_admission && (!is_in_sync || is_due || self.options.recheck_admission) {
+            match self.recheck(&known).await? {
+                Recheck::Confirmed => {}
+                Recheck::Outdated(admitted) => {
+                    known = Knowledge { admitted, trusts_past_admission: false, ..known };
+                }
+                Recheck::Unanswered(failure) => {
+                    caveat = Some(notes::admission_unanswered(&failure))
+                }
+            }
         }
-        let mut known =
-            Knowledge { live, comparer: self.comparer.clone(), remembered, admitted: Vec::new() };
-        // Without a record, what a create-only webhook did looks like a reason to restart.
-        if old_record.is_none()
-            && report.verdict() >= Verdict::Roll
-            && let Some(answer) = self.probe(&self.desired).await
-        {
-            known.admitted = self.seen_in_probe(&answer)?;
+
+        let mut outcome = if is_in_sync && known.trusts_past_admission {
+            self.unchanged(first, live)
+        } else {
+            // Without a record, what a create-only webhook did looks like a reason to restart.
+            if first.old_record.is_none()
+                && first.report.verdict() >= Verdict::Roll
+                && let Ok(answer) = self.probe(&self.desired).await
+            {
+                known.admitted = admission::merge(&known.admitted, self.all_departures(&answer)?);
+            }
+            self.converge(&mut known).await.map_err(|failure| failure.during(&first.report))?
+        };
+        outcome.report.notes.extend(caveat);
+        Ok(outcome)
+    }
+
+    /// Two parents that build one child would take it from each other for ever. As in
+    /// controller-runtime, a parent that was deleted and created again is still the same one.
+    fn refuse_other_controller(&self, live: &Value) -> Attempt<()> {
+        let name = |object| {
+            let reference = object::controller(object)?;
+            let text = |key| reference[key].as_str().unwrap_or_default();
+            Some((object::group(text("apiVersion")), text("kind"), text("name")))
+        };
+        match (name(&self.desired), name(live)) {
+            (Some(ours), Some(theirs @ (_, kind, name))) if ours != theirs => Err(Failure::new(
+                FailureKind::AlreadyOwned,
+                format!(
+                    "the object is already controlled by {kind} {name}; \
+                     give yours another name, or remove that owner reference first"
+                ),
+            )),
+            _ => Ok(()),
         }
-        self.converge(&mut known).await.map_err(|failure| failure.during(&report))
+    }
+
+    fn unchanged(&self, analysis: Analysis, live: &Value) -> Outcome {
+        let Analysis { mut report, relies_on_admission, old_record, .. } = analysis;
+        let mut memory = self.memory_of(live).cloned();
+        let empty = || Memory::empty(live, self.manager());
+        if let Some(now) = self.now.filter(|_| relies_on_admission) {
+            memory.get_or_insert_with(empty).schedule_recheck(now);
+        }
+        if old_record.is_none() {
+            let memory = memory.get_or_insert_with(empty);
+            if memory.found_in_sync(&self.desired, live) == Some(true) {
+                report.removals_checked = true;
+                report.notes.retain(|note| !note.starts_with(notes::NO_EVIDENCE));
+            }
+            memory.note_in_sync(&self.desired, live, report.removals_checked);
+        }
+        Outcome { memory, ..self.unwritten(Action::Unchanged, report, live) }
     }
 
     async fn converge(&self, known: &mut Knowledge<'_>) -> Attempt {
@@ -54,7 +120,7 @@ impl Protocol {
             Tested::Effective { plan, answer } => (plan, Some(answer)),
             Tested::Immutable(plan) => (plan, None),
         };
-        let rolls = whole.report.template_changed();
+        let rolls = whole.report.rolls();
         match answer {
             Some(_) if rolls && is_scaling(whole.report.changes()) => {
                 return self.scale(whole, live).await;
@@ -64,20 +130,20 @@ impl Protocol {
             None => return self.replace(whole, live, Planning::Everything).await,
         }
 
-        let planning = Planning::AllButTemplate;
+        let planning = Planning::AllButRoll;
         let is_count = |change: &Change| is_scaling(std::slice::from_ref(change));
         let (outcome, postponed) = match self.test(known, planning).await? {
-            Tested::Effective { plan, answer } if !plan.report.template_changed() => {
+            Tested::Effective { plan, answer } if !plan.report.rolls() => {
                 let postponed = plan.postponed.clone();
                 (self.patch(plan, &answer, live, planning).await?, postponed)
             }
             // A webhook changes the template at any write, so only `/scale` is safe.
             Tested::Effective { mut plan, .. } if plan.report.changes().iter().any(is_count) => {
-                let mut postponed = plan.report.retain_changes(is_count);
+                let mut postponed = plan.report.retain_changes(is_count, &self.desired, live);
                 postponed.append(&mut plan.postponed);
                 // Nothing else is written, so what the owner had set is still there.
-                plan.record.claims =
-                    plan.old_record.take().map_or(Claims::Unknown.into(), |old| old.claims);
+                plan.record.sent =
+                    plan.old_record.take().map_or(FieldSet::Unknown.into(), |old| old.sent);
                 (self.scale(plan, live).await?, postponed)
             }
             Tested::Immutable(plan) => return self.replace(plan, live, planning).await,
@@ -89,31 +155,34 @@ impl Protocol {
         Ok(Outcome { postponed, ..outcome })
     }
 
-    fn plan(
-        &self,
-        comparer: &Comparer,
-        known: &Knowledge<'_>,
-        planning: Planning,
-    ) -> Attempt<Analysis> {
-        let job =
-            Job { admitted: &known.admitted, ..self.job(planning, known.remembered.as_ref()) };
-        Ok(analysis::run(comparer, &self.desired, known.live, job)?)
+    pub fn plan(&self, known: &Knowledge<'_>, planning: Planning) -> Attempt<Analysis> {
+        let inputs = Inputs {
+            previous: self.previous.as_ref(),
+            record: known.remembered.as_ref(),
+            admitted: &known.admitted,
+            trusts_past_admission: known.trusts_past_admission,
+            rules_from: Some(self.rules_source(known.live)),
+            edits_live: self.options.edits_live,
+            ..Inputs::new(Basis::Evidence, planning)
+        };
+        Ok(analysis::run(&known.comparer, &self.desired, known.live, inputs)?)
     }
 
-    fn patch_request(&self, write: &Write, live: &Value, record: Option<&str>) -> Request {
-        Request::patch(&self.name, write.patch(live, self.manager(), record), self.manager())
+    fn patch_request(&self, write: &Write, live: &Value, record: &Record) -> Request {
+        let patch =
+            write.patch(live, self.manager(), self.annotation(record, &write.merged).as_deref());
+        Request::patch(&self.name, patch, self.manager())
     }
 
-    async fn dry_run(&self, plan: &Analysis, live: &Value) -> Attempt<Value> {
-        let record = self.annotation(&plan.record);
-        self.call_on(self.patch_request(&plan.write, live, record.as_deref()).dry(), live).await
+    pub async fn dry_run(&self, plan: &Analysis, live: &Value) -> Attempt<Value> {
+        self.call_on(self.patch_request(&plan.write, live, &plan.record).dry(), live).await
     }
 
     async fn test(&self, known: &mut Knowledge<'_>, planning: Planning) -> Attempt<Tested> {
         let live = known.live;
         let mut may_resend = true;
         loop {
-            let mut plan = self.plan(&known.comparer, known, planning)?;
+            let mut plan = self.plan(known, planning)?;
             if plan.report.changes().is_empty() {
                 return Ok(Tested::Absorbed(plan));
             }
@@ -124,16 +193,19 @@ impl Protocol {
                 answer => answer?,
             };
             let absorbed = self.absorbed(&plan, &answer, live)?;
-            let fates = || plan.report.changes().iter().zip(&absorbed);
-            if fates().any(|(change, absorbed)| *absorbed && change.impact() == Verdict::Replace) {
+            let changes = plan.report.changes().iter().zip(&absorbed);
+            let undone: Vec<_> = changes.filter_map(|(change, is)| is.then_some(change)).collect();
+            if undone.iter().any(|change| change.impact() == Verdict::Replace) {
                 return Ok(Tested::Immutable(plan));
             }
             if std::mem::take(&mut may_resend)
-                && let Some(comparer) = self.resending_resources(&plan, &absorbed)
-                && self.rescues(&comparer, known, planning, fates()).await?
+                && let Some(comparer) = self.resending_resources(&plan, &undone)
             {
-                known.comparer = comparer;
-                continue;
+                let resending = Knowledge { comparer: Cow::Owned(comparer), ..known.clone() };
+                if self.takes_effect(&undone, &resending, planning).await? {
+                    *known = resending;
+                    continue;
+                }
             }
             let undone = plan.as_admitted.iter().zip(&absorbed).filter(|(_, absorbed)| **absorbed);
             let admitted = admission::merge(&known.admitted, undone.map(|(seen, _)| *seen));
@@ -142,22 +214,19 @@ impl Protocol {
                 continue;
             }
             plan.report.accept_as_update();
-            plan.report.conclude(self.template_differs(&answer, live), &self.desired, live);
+            plan.report.conclude(self.transition(live, &answer));
             return Ok(Tested::Effective { plan, answer });
         }
     }
 
     /// Whether a change that admission undid takes effect under another comparer's plan.
-    async fn rescues(
+    async fn takes_effect(
         &self,
-        comparer: &Comparer,
+        undone: &[&Change],
         known: &Knowledge<'_>,
         planning: Planning,
-        fates: impl Iterator<Item = (&Change, &bool)>,
     ) -> Attempt<bool> {
-        let undone: Vec<&Change> =
-            fates.filter(|(_, absorbed)| **absorbed).map(|(change, _)| change).collect();
-        let plan = self.plan(comparer, known, planning)?;
+        let plan = self.plan(known, planning)?;
         let Ok(answer) = self.dry_run(&plan, known.live).await else { return Ok(false) };
         let absorbed = self.absorbed(&plan, &answer, known.live)?;
         let mut effective =
@@ -173,14 +242,14 @@ impl Protocol {
         planning: Planning,
     ) -> Attempt {
         let Analysis { report, write, mut record, .. } = plan;
-        let request = |record: Option<&str>| self.patch_request(&write, live, record);
+        let request = |record: &Record| self.patch_request(&write, live, record);
         self.confirm(&mut record, answer, planning, request, live).await?;
         if let Some(outcome) =
             self.stop_before_write(Action::Patched, &report, live, answer).await?
         {
             return Ok(outcome);
         }
-        let stored = self.call_on(request(self.annotation(&record).as_deref()), live).await?;
+        let stored = self.call_on(request(&record), live).await?;
         self.learn(&mut record, &stored, planning)?;
         Ok(self.written(Action::Patched, report, stored, &record))
     }
@@ -188,12 +257,10 @@ impl Protocol {
     /// Stores what was learned, unless even that write would change the template or cannot be made.
     async fn store_record(&self, plan: Analysis, live: &Value) -> Attempt {
         let Analysis { report, write, record, .. } = plan;
-        let annotation = self.annotation(&record);
+        let annotation = self.annotation(&record, &write.merged);
         let mut stored = None;
-        if !self.options.dry_run
-            && annotation.as_deref() != crate::record::stored(live, self.manager())
-        {
-            let request = self.patch_request(&write, live, annotation.as_deref());
+        if !self.options.dry_run && annotation.as_deref() != record::stored(live, self.manager()) {
+            let request = self.patch_request(&write, live, &record);
             let answer = self.try_to_store(request.clone().dry(), live).await?;
             if answer.is_some_and(|answer| !self.template_differs(&answer, live))
                 && self.stop_before_write(Action::Absorbed, &report, live, live).await?.is_none()
@@ -216,7 +283,7 @@ impl Protocol {
     /// Webhooks for a workload do not see writes to its `/scale`.
     async fn scale(&self, plan: Analysis, live: &Value) -> Attempt {
         let Analysis { mut report, write, record, .. } = plan;
-        report.conclude(false, &self.desired, live);
+        report.conclude(Transition::new(&self.desired, live, false));
         let replicas = write.merged["spec"]["replicas"].as_u64().unwrap_or(1);
         let count = json!({"op": "add", "path": "/spec/replicas", "value": replicas});
         let patch = Write::precondition(live).into_iter().chain([count]).collect();
@@ -225,7 +292,7 @@ impl Protocol {
         self.call_on(request.clone().dry(), live).await.map_err(|failure| failure.adding(why))?;
 
         let mut foreseen = live.clone();
-        crate::json::child_object(&mut foreseen, "spec")["replicas"] = replicas.into();
+        json::child_object(&mut foreseen, "spec")["replicas"] = replicas.into();
         if let Some(outcome) =
             self.stop_before_write(Action::Scaled, &report, live, &foreseen).await?
         {
@@ -241,6 +308,6 @@ fn is_scaling(changes: &[Change]) -> bool {
     matches!(changes, [only] if only.path().to_string() == "spec.replicas")
 }
 
-fn is_refusal(failure: &Failure) -> bool {
+pub(super) fn is_refusal(failure: &Failure) -> bool {
     matches!(failure.kind(), FailureKind::Invalid | FailureKind::ReplacementNeeded)
 }

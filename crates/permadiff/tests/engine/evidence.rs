@@ -45,9 +45,9 @@ fn better_evidence_overrules_worse_but_last_applied_and_managed_fields_add_up() 
         changes(&owner().compare_with_previous(&desired, &managed, &with_a).unwrap()),
         ["data.a"]
     );
-    let recorded = recording(&with_a, managed);
+    let recorded = recording(&with_a, settings("z: x, a: x, b: x"));
     assert_eq!(
-        changes(&owner().compare_with_previous(&desired, &recorded, &settings("b: x")).unwrap()),
+        changes(&owner().compare_with_previous(&desired, &recorded, &desired).unwrap()),
         ["data.a"]
     );
 }

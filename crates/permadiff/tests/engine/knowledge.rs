@@ -266,7 +266,8 @@ fn a_default_goes_when_desired_changes_the_field_above_that_gave_it() {
         )
     };
     let sent = daemons("OnDelete", "");
-    let live = recording(&sent, daemons("OnDelete", "maxUnavailable: 0"));
+    let mut live = recording(&sent, daemons("OnDelete", "maxUnavailable: 0"));
+    live["status"] = yaml("{currentNumberScheduled: 2, updatedNumberScheduled: 2}");
     assert_eq!(diff(&sent, &live), ["spec.updateStrategy.rollingUpdate.maxUnavailable: default"]);
     assert_eq!(
         diff(&daemons("RollingUpdate", ""), &live),

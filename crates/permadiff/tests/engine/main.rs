@@ -1,6 +1,7 @@
 //! The library as its users call it, without a cluster.
 #![allow(clippy::unwrap_used)]
 
+mod consequence;
 mod credentials;
 mod evidence;
 mod knowledge;
@@ -12,6 +13,7 @@ mod paths;
 mod record;
 mod report;
 mod rules;
+mod stale_evidence;
 mod support;
 mod sync;
 mod versions;

@@ -146,8 +146,11 @@ fn where_a_record_cannot_tell_managed_fields_decide() {
             with_record(held(live, "owner", place), &json!({"v": 1, "set": set}).to_string());
         owner().compare_values(&desired, &live).unwrap().verdict()
     };
-    let of_a_key = |set| verdict(set, settings("a: x"), settings("a: x, b: x"), "f:data/f:b");
-    assert_eq!((of_a_key("{data?}"), of_a_key("{data{a}}")), (Verdict::Update, Verdict::InSync));
+    let of_an_item = |set| {
+        let [desired, live] = ["[]", "[{key: b}]"].map(|list| pod(&format!("tolerations: {list}")));
+        verdict(set, desired, live, "POD/f:tolerations")
+    };
+    assert_eq!((of_an_item("{spec?}"), of_an_item("{spec}")), (Verdict::Roll, Verdict::InSync));
 
     // The writer had a CRD that gives the list keys, and this reader has none.
     let (desired, live) = (custom("members: [{id: 1}]"), custom("members: [{id: 1}, {id: 2}]"));

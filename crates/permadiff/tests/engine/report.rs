@@ -38,7 +38,7 @@ fn the_verdict_is_the_gravest_impact_and_the_rest_is_answered_separately() {
 fn pods_that_the_same_write_scales_away_do_not_restart() {
     let live = workload("Deployment", "replicas: 5", "");
     let report = compare(&workload("Deployment", "replicas: 2", "hostname: b"), &live).unwrap();
-    assert_eq!(report.consequence(), "restarts 2 pods");
+    assert_eq!(report.consequence(), "restarts 2 pods; deletes 3 pods");
 }
 
 #[test]
@@ -104,6 +104,7 @@ fn the_json_is_the_documented_contract() {
     let expected = json!({
         "apiVersion": "apps/v1", "kind": "Deployment", "namespace": "db", "name": "x",
         "verdict": "roll", "consequence": "restarts its pods", "owner": "owner",
+        "podsRestarted": null, "podsDeleted": 0, "claimsDeleted": 0,
         "templateChanged": true, "needsReplacement": false, "removalsChecked": true,
         "changes": [{"path": "spec.template.spec.containers[name=app].image", "desired": "b", "live": "a", "manager": "other", "impact": "roll"}],
         "ignored": [{"path": "spec.template.spec.containers[name=app].terminationMessagePolicy", "live": "File", "reason": "default"}],
@@ -127,7 +128,7 @@ fn the_log_line_is_short_and_cannot_affect_a_terminal() {
         "é".repeat(200)
     ));
     let line = compare(&desired, &recording(&desired, settings("z: x"))).unwrap().to_string();
-    assert!(line.starts_with(r#"ConfigMap x: update (no pod restarts); data.a: (none) -> "\u001b[2J\u009b\u202e\n"; data.b"#), "{line}");
+    assert!(line.starts_with(r#"ConfigMap x: update (no pod restarts, unless a reloader, a checksum or an operator follows this data); data.a: (none) -> "\u001b[2J\u009b\u202e\n"; data.b"#), "{line}");
     assert!(
         line.contains("é...; data.c")
             && line.ends_with("data.e: (none) -> \"x\"; 2 more; 1 ignored"),

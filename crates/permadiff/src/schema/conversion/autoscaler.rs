@@ -8,8 +8,8 @@ use std::borrow::Cow;
 use serde_json::{Map, Value, json};
 
 use super::{Converted, is_kind};
-use crate::evidence::managers::LAST_APPLIED;
-use crate::{Error, json, record};
+use crate::annotations::{LAST_APPLIED, RECORD_PREFIX};
+use crate::{Error, json};
 
 const V1: &str = "autoscaling/v1";
 const V2: &str = "autoscaling/v2";
@@ -149,7 +149,7 @@ pub(super) fn convert_evidence(live: &mut Cow<'_, Value>) {
         let annotations = fields["f:metadata"]["f:annotations"].as_object();
         let keys = annotations.into_iter().flat_map(Map::keys).filter_map(|k| k.strip_prefix("f:"));
         unusable.extend(
-            keys.filter(|key| *key == LAST_APPLIED || record::is_annotation(key))
+            keys.filter(|key| *key == LAST_APPLIED || key.starts_with(RECORD_PREFIX))
                 .map(str::to_owned),
         );
         if live_is_v1 { add_v1_fields(fields) } else { add_v2_fields(fields) }

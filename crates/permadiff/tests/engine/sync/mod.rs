@@ -2,6 +2,8 @@
 //! `permadiff-kube`.
 
 mod failures;
+mod recheck;
+mod recovery;
 mod replace;
 mod script;
 
@@ -151,7 +153,7 @@ fn adoption_asks_what_a_create_only_webhook_did() {
     let mut script =
         Script { admit_create: Box::new(rename_host), ..Script::holding(host("admitted")) };
     assert_eq!(script.sync(&host("a")).action(), Action::Absorbed);
-    assert_eq!(script.log, ["dry probe", "dry patch", "approve in-sync", "patch"]);
+    assert_eq!(script.log, ["get", "dry probe", "dry patch", "approve in-sync", "patch"]);
     assert_eq!(script.sync(&host("a")).action(), Action::Unchanged);
 }
 

@@ -6,20 +6,21 @@ use serde_json::{Value, json};
 use super::script::{Script, status};
 use crate::support::*;
 
-fn set(spec: &str) -> Value {
+pub fn set(spec: &str) -> Value {
     workload("StatefulSet", spec, "containers: [{name: a}, {name: b}]")
 }
 
-fn allowed() -> Options {
+pub fn allowed() -> Options {
     Options::default().allow_replace(true)
 }
 
 /// A set that an autoscaler has scaled and whose containers are in another order than desired's.
-fn running() -> Script {
+pub fn running() -> Script {
     let mut script = Script::created(&set("serviceName: old"), |_| ())
         .answering("dry patch", status(422, "forbidden"));
     script.stored["spec"]["replicas"] = 5.into();
     script.stored["spec"]["template"]["spec"]["containers"].as_array_mut().unwrap().reverse();
+    script.pods = json!([{"metadata": {"name": "x-1"}}, {"metadata": {"name": "x-y-7"}}]);
     script.revisions = json!([{"metadata": {"name": "x-abc"}, "revision": 1, "data": {"spec": {"template": script.stored["spec"]["template"]}}}]);
     script
 }
@@ -234,7 +235,7 @@ fn a_set_without_pods_may_change_its_selector() {
 }
 
 #[test]
-fn the_keepsake_stays_only_if_the_deletion_may_have_happened() {
+fn the_saved_copy_stays_only_if_the_deletion_may_have_happened() {
     for (reply, stays) in [(status(403, ""), false), (Reply::unreachable("lost"), true)] {
         let mut script = running();
         script.answer = Box::new(move |line| match line {

@@ -16,7 +16,9 @@ type Override = Box<dyn FnMut(&str) -> Option<Reply>>;
 pub struct Script {
     pub stored: Value,
     pub revisions: Value,
+    pub pods: Value,
     pub previous: Value,
+    pub now: Option<Duration>,
     pub admit: Hook,
     pub admit_create: Hook,
     pub answer: Override,
@@ -36,7 +38,9 @@ impl Script {
         Self {
             stored,
             revisions: json!([]),
+            pods: json!([]),
             previous: Value::Null,
+            now: None,
             admit: Box::new(|_| ()),
             admit_create: Box::new(|_| ()),
             answer: Box::new(|_| None),
@@ -66,6 +70,9 @@ impl Script {
         session = session.previous(self.previous.clone());
         if let Some(memory) = self.memory.clone() {
             session = session.memory(memory);
+        }
+        if let Some(now) = self.now {
+            session = session.clock(now);
         }
         let mut step = session.start();
         loop {
@@ -113,12 +120,7 @@ impl Script {
                 .unwrap()
         };
         match (request.verb(), request.resource().map(|resource| resource.plural())) {
-            (Verb::List, Some("pods")) => {
-                return Reply::new(
-                    200,
-                    json!({"items": [{"metadata": {"name": "x-1"}}, {"metadata": {"name": "x-y-7"}}]}),
-                );
-            }
+            (Verb::List, Some("pods")) => return Reply::new(200, json!({"items": self.pods})),
             (Verb::List, _) => return Reply::new(200, json!({"items": self.revisions})),
             (_, Some(_)) => {
                 patch(&mut self.revisions[0], object);

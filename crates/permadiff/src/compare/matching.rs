@@ -5,13 +5,13 @@ use std::cmp::Reverse;
 /// Trying every item against every other stops here.
 pub(super) const MOST_COMBINATIONS: usize = 40_000;
 
-pub(super) struct Pairing {
+pub(super) struct Matching {
     /// For each desired item, the index of its live partner.
     pub partners: Vec<Option<usize>>,
     taken: Vec<bool>,
 }
 
-impl Pairing {
+impl Matching {
     pub fn new(desired: usize, live: usize) -> Self {
         Self { partners: vec![None; desired], taken: vec![false; live] }
     }
@@ -21,11 +21,11 @@ impl Pairing {
         self.taken[live] = true;
     }
 
-    pub fn lone_desired(&self) -> impl Iterator<Item = usize> {
+    pub fn unmatched_desired(&self) -> impl Iterator<Item = usize> {
         (0..self.partners.len()).filter(|&index| self.partners[index].is_none())
     }
 
-    pub fn lone_live(&self) -> impl Iterator<Item = usize> {
+    pub fn unmatched_live(&self) -> impl Iterator<Item = usize> {
         (0..self.taken.len()).filter(|&index| !self.taken[index])
     }
 
@@ -46,7 +46,7 @@ impl Pairing {
         (1..=tail).for_each(|back| self.pair(desired.len() - back, live.len() - back));
     }
 
-    /// Pairs lone items that have the same hash, first with first.
+    /// Pairs unmatched items that have the same hash, first with first.
     pub fn pair_by_hash(
         &mut self,
         of_desired: impl Fn(usize) -> Option<u64>,
@@ -54,11 +54,12 @@ impl Pairing {
         allowed: impl Fn(usize, usize) -> bool,
     ) {
         let mut desired: Vec<_> =
-            self.lone_desired().filter_map(|i| Some((of_desired(i)?, i))).collect();
+            self.unmatched_desired().filter_map(|i| Some((of_desired(i)?, i))).collect();
         if desired.is_empty() {
             return;
         }
-        let mut live: Vec<_> = self.lone_live().filter_map(|i| Some((of_live(i)?, i))).collect();
+        let mut live: Vec<_> =
+            self.unmatched_live().filter_map(|i| Some((of_live(i)?, i))).collect();
         desired.sort_unstable();
         live.sort_unstable();
         let (mut d, mut l) = (0, 0);
@@ -71,7 +72,7 @@ impl Pairing {
         }
     }
 
-    /// Pairs each lone desired item with a lone live one between the same neighbours.
+    /// Pairs each unmatched desired item with a unmatched live one between the same neighbours.
     pub fn pair_in_gaps(&mut self, allowed: impl Fn(usize, usize) -> bool) {
         const FARTHEST: usize = 32;
         let mut next = 0;
@@ -87,7 +88,7 @@ impl Pairing {
         }
     }
 
-    /// Pairs lone items, the highest score first, and then the smallest live item. A score of zero
+    /// Pairs unmatched items, the highest score first, and then the smallest live item. A score of zero
     /// never pairs.
     pub fn pair_by_score(
         &mut self,

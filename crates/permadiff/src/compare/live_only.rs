@@ -1,20 +1,24 @@
 //! Judges a value that only live has.
 
+use std::cell::LazyCell;
+
 use serde_json::Value;
 
 use super::Walker;
-use super::findings::{RESTART_STAMP, Why};
-use crate::evidence::{Standing, managers};
+use super::findings::Why;
+use crate::annotations::RESTART_STAMP;
+use crate::evidence::{Evidence, Ownership, managers};
 use crate::meaning::fingerprint;
 use crate::patch::Action;
 use crate::rules::Rule;
 use crate::rules::mode::ListMode;
-use crate::schema::{Order, Scope, Shape, Supplied};
+use crate::schema::{Field, Order, Scope, Shape, Supplied};
 use crate::trail::Step;
 use crate::{Reason, json};
 
+/// What becomes of a value that only live has.
 #[derive(Clone, Copy)]
-pub(super) enum Fate<'a> {
+pub(super) enum Judgement<'a> {
     /// With the rule that demands it, if the evidence does not.
     Remove(Option<&'a Rule>),
     Keep(Why<'a>),
@@ -25,17 +29,91 @@ pub(super) enum Fate<'a> {
 }
 
 impl<'a> Walker<'a> {
-    pub(super) fn judge_extra(&mut self) {
-        self.carry_out(self.fate());
+    /// The precedence of evidence, as `docs/verdicts.md` lists it. The first answer decides.
+    pub(super) fn judge(&self) -> Judgement<'a> {
+        let by_place = self.by_control_plane().or_else(|| self.by_path_rule());
+        let (None, Some(evidence)) = (by_place, self.evidence) else {
+            // Between two stored versions, whatever only the older one has is a removal.
+            return by_place.unwrap_or(Judgement::Remove(None));
+        };
+        let holders = LazyCell::new(|| self.other_holders());
+        (self.by_platform())
+            .or_else(|| self.by_manager_rule(&holders))
+            .or_else(|| self.by_deployment_tool(evidence))
+            .or_else(|| self.by_conflict_with_desired(&holders))
+            .unwrap_or_else(|| self.by_ownership(evidence, &holders))
     }
 
-    pub(super) fn carry_out(&mut self, fate: Fate<'a>) {
-        match fate {
-            Fate::Remove(rule) => {
+    fn by_control_plane(&self) -> Option<Judgement<'a>> {
+        let reason = self.supplied()?;
+        let is_in_the_way = self.takes_a_desired_position();
+        Some(if is_in_the_way { Judgement::Remove(None) } else { Judgement::Keep(reason.into()) })
+    }
+
+    fn by_path_rule(&self) -> Option<Judgement<'a>> {
+        let in_force = self.trail.in_force();
+        let is_member = matches!(self.trail.here().step, Step::Item(_))
+            || matches!(self.trail.up(1).slot.shape, Shape::Map(_) | Shape::Any);
+        match (in_force.enforce, in_force.list) {
+            (Some(rule), _) => Some(Judgement::Remove(Some(rule))),
+            (_, Some((ListMode::Superset, rule))) if is_member => {
+                Some(Judgement::Keep(Why::rule(rule)))
+            }
+            _ => None,
+        }
+    }
+
+    fn by_platform(&self) -> Option<Judgement<'a>> {
+        let here = self.trail.here();
+        let profile = self.trail.rules.injects(here.live?, matches!(here.step, Step::Item(_)));
+        let why = profile.map(|rule| Why { reason: Reason::Admission, ..Why::rule(rule) });
+        why.or_else(|| self.autopilot_explains().then_some(Why::AUTOPILOT)).map(Judgement::Keep)
+    }
+
+    fn by_manager_rule(&self, holders: &[&'a str]) -> Option<Judgement<'a>> {
+        let reverted = || {
+            let rule = holders.iter().find_map(|name| self.trail.rules.reverts_manager(name))?;
+            let is_restart = matches!(self.trail.here().step, Step::Field(RESTART_STAMP));
+            (!is_restart).then_some(Judgement::Remove(Some(rule)))
+        };
+        self.ignored_manager(holders).map(Judgement::Keep).or_else(reverted)
+    }
+
+    fn by_deployment_tool(&self, evidence: &Evidence<'a>) -> Option<Judgement<'a>> {
+        let manager = Some(evidence.stamped_by(&self.trail)?);
+        let detail = Some("the tool marks what it installs");
+        Some(Judgement::Keep(Why { manager, detail, ..Reason::Foreign.into() }))
+    }
+
+    fn by_conflict_with_desired(&self, holders: &[&str]) -> Option<Judgement<'a>> {
+        let is_stale_default =
+            || self.is_displaced_default() || self.is_outdated_default() || self.is_stuck_default();
+        let conflicts = self.is_list_key()
+            || self.contradicts_explicit_zero(holders)
+            || (holders.is_empty() && is_stale_default());
+        conflicts.then_some(Judgement::Remove(None))
+    }
+
+    fn by_ownership(&self, evidence: &Evidence<'a>, holders: &[&'a str]) -> Judgement<'a> {
+        let foreign = Why { manager: holders.first().copied(), ..Reason::Foreign.into() };
+        match evidence.ownership(&self.trail) {
+            Ownership::Owned => Judgement::Remove(None),
+            Ownership::Taken => Judgement::Taken(foreign),
+            Ownership::Foreign => Judgement::Keep(foreign),
+            Ownership::Unchecked => {
+                Judgement::Unchecked(Why { detail: Some("nothing shows who set it"), ..foreign })
+            }
+        }
+    }
+
+    pub(super) fn carry_out(&mut self, judgement: Judgement<'a>) {
+        self.found.has_unchecked |= matches!(judgement, Judgement::Unchecked(_));
+        match judgement {
+            Judgement::Remove(rule) => {
                 let default = self.found.is_drafting().then(|| self.default_only_for_desired());
                 self.change(rule, || default.flatten().map_or(Action::Remove, Action::Set));
             }
-            Fate::Keep(why) | Fate::Taken(why) | Fate::Unchecked(why) => {
+            Judgement::Keep(why) | Judgement::Taken(why) | Judgement::Unchecked(why) => {
                 self.ignore(self.trail.in_force().ignore.map_or(why, Why::rule));
             }
         }
@@ -50,74 +128,18 @@ impl<'a> Walker<'a> {
         (!is_refilled && !slot.in_custom_resource).then(|| default.into_owned())
     }
 
-    pub(super) fn fate(&self) -> Fate<'a> {
-        let (here, in_force) = (self.trail.here(), self.trail.in_force());
-        let is_item = matches!(here.step, Step::Item(_));
-        if let Some(reason) = self.supplied() {
-            return if self.takes_a_desired_seat() {
-                Fate::Remove(None)
-            } else {
-                Fate::Keep(reason.into())
-            };
-        }
-        if let Some(rule) = in_force.enforce {
-            return Fate::Remove(Some(rule));
-        }
-        let in_map = matches!(self.trail.up(1).slot.shape, Shape::Map(_) | Shape::Any);
-        if let Some((ListMode::Superset, rule)) = in_force.list.filter(|_| is_item || in_map) {
-            return Fate::Keep(Why::rule(rule));
-        }
-        let Some(evidence) = self.evidence else { return Fate::Remove(None) };
-        if let Some(rule) = here.live.and_then(|live| self.trail.rules.injects(live, is_item)) {
-            return Fate::Keep(Why { reason: Reason::Admission, ..Why::rule(rule) });
-        }
-        if self.autopilot_explains() {
-            return Fate::Keep(Why::AUTOPILOT);
-        }
-        let holders = self.other_holders();
-        if let Some(why) = self.ignored_holder(&holders) {
-            return Fate::Keep(why);
-        }
-        let reverted = holders.iter().find_map(|manager| self.trail.rules.reverts_manager(manager));
-        if reverted.is_some() && !matches!(here.step, Step::Field(RESTART_STAMP)) {
-            return Fate::Remove(reverted);
-        }
-        if let manager @ Some(_) = evidence.stamped_by(&self.trail) {
-            let detail = Some("the tool marks what it installs");
-            return Fate::Keep(Why { manager, detail, ..Reason::Foreign.into() });
-        }
-        if self.is_list_key() || self.contradicts_explicit_zero(&holders) {
-            return Fate::Remove(None);
-        }
-        let is_stuck = || {
-            here.slot
-                .field
-                .zip(here.live)
-                .is_some_and(|(field, live)| field.is_immutable_default(live))
-        };
-        if holders.is_empty()
-            && (self.is_displaced_default()
-                || self.is_outdated_default()
-                || (!here.slot.in_custom_resource && is_stuck()))
-        {
-            return Fate::Remove(None);
-        }
-        let foreign = Why { manager: holders.first().copied(), ..Reason::Foreign.into() };
-        match evidence.standing(&self.trail) {
-            Standing::Owned => Fate::Remove(None),
-            Standing::Taken => Fate::Taken(foreign),
-            Standing::Foreign => Fate::Keep(foreign),
-            Standing::Unchecked => {
-                Fate::Unchecked(Why { detail: Some("nothing shows who set it"), ..foreign })
-            }
-        }
+    /// Whether this is a default that outlived its condition, in a field that no update can clear.
+    fn is_stuck_default(&self) -> bool {
+        let here = self.trail.here();
+        let is_stuck = |(field, live): (&Field, _)| field.is_immutable_default(live);
+        !here.slot.in_custom_resource && here.slot.field.zip(here.live).is_some_and(is_stuck)
     }
 
     /// The server adds to the end of an ordered list: `[IPv4, IPv6]` is not what it makes of `[IPv6]`.
-    fn takes_a_desired_seat(&self) -> bool {
+    fn takes_a_desired_position(&self) -> bool {
         let list = self.trail.up(1);
-        let seats = list.desired.and_then(Value::as_array).map_or(0, Vec::len);
-        matches!(self.trail.here().step, Step::Item(item) if item.index < seats)
+        let positions = list.desired.and_then(Value::as_array).map_or(0, Vec::len);
+        matches!(self.trail.here().step, Step::Item(item) if item.index < positions)
             && list.slot.list().order == Order::Ordered
     }
 
@@ -151,7 +173,7 @@ impl<'a> Walker<'a> {
     }
 
     /// Whether the server derived this from a field further up, which desired changes. One that is
-    /// derived from a sibling is cleared as a leftover of that sibling's change.
+    /// derived from a sibling is cleared together with that sibling's change.
     fn is_outdated_default(&self) -> bool {
         let (here, parent) = (self.trail.here(), self.trail.up(1));
         let is_derived = here.slot.field.is_some_and(|field| field.default_is_derived());

@@ -10,16 +10,18 @@ use crate::trail::{Frame, Step};
 const MOST_NOTES: usize = 5;
 
 impl Walker<'_> {
-    pub(super) fn note_misfit(&mut self) {
-        if self.trail.here().slot.in_custom_resource || self.found.misfits.len() >= MOST_NOTES {
+    pub(super) fn note_type_mismatch(&mut self) {
+        if self.trail.here().slot.in_custom_resource
+            || self.found.type_mismatches.len() >= MOST_NOTES
+        {
             return;
         }
         let note = self.unknown_field().or_else(|| {
             let cause = wrong_type(self.trail.here())?;
             Some(format!("the server refuses {}: {cause}", self.trail.path()))
         });
-        if let Some(note) = note.filter(|note| !self.found.misfits.contains(note)) {
-            self.found.misfits.push(note);
+        if let Some(note) = note.filter(|note| !self.found.type_mismatches.contains(note)) {
+            self.found.type_mismatches.push(note);
         }
     }
 

@@ -13,14 +13,14 @@ const USUAL_CANDIDATES: usize = 4;
 const MOST_CANDIDATES: usize = 64;
 
 /// One side's unmatched items, each with the sorted hashes of its scalars.
-pub(super) struct Lone {
+pub(super) struct Unmatched {
     indexes: Vec<usize>,
     /// For each item of the list, where its hashes stand.
     spans: Vec<Range<usize>>,
     hashes: Vec<u64>,
 }
 
-impl Lone {
+impl Unmatched {
     pub fn new(items: &[Value], indexes: impl Iterator<Item = usize>) -> Self {
         let indexes: Vec<_> = indexes.collect();
         let (mut spans, mut hashes) = (vec![0..0; items.len()], Vec::new());

@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::json;
 use crate::schema::{Field, Object, Scope};
 
-pub(crate) enum Leftover<'a> {
+pub(crate) enum StaleField<'a> {
     /// The server would restore a changed field from its deprecated twin.
     Alias { alias: &'a str, of: &'a str },
     /// Another member of its one-of may have been set.
@@ -18,7 +18,7 @@ pub(crate) enum Leftover<'a> {
     DerivedKey(&'a Field, &'a str),
 }
 
-impl<'a> Leftover<'a> {
+impl<'a> StaleField<'a> {
     /// Each side is the whole object and the part of it that holds the field.
     /// Gives the field's name, and a key of it if only that goes.
     pub(super) fn to_clear(

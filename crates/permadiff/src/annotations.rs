@@ -1,0 +1,12 @@
+//! The annotations that other tools and permadiff keep their notes in.
+
+/// What `kubectl apply` last sent.
+pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+/// What `kubectl rollout restart` puts on a pod template.
+pub const RESTART_STAMP: &str = "kubectl.kubernetes.io/restartedAt";
+/// GKE Autopilot's account of the resources that it received and stored.
+pub const RESOURCE_ADJUSTMENT: &str = "autopilot.gke.io/resource-adjustment";
+/// Followed by the name of the field manager whose record it is.
+pub const RECORD_PREFIX: &str = "permadiff/record.";
+/// The rules that a desired object carries for itself.
+pub const RULES: &str = "permadiff/rules";

@@ -1,0 +1,196 @@
+//! Decides which of a list's unmatched items are edited forms of each other.
+
+use std::collections::{HashMap, HashSet};
+
+use serde_json::Value;
+
+use super::Walker;
+use super::list::Lists;
+use super::live_only::Judgement;
+use super::matching::{self, MOST_COMBINATIONS, Matching};
+use super::similarity::Unmatched;
+use crate::evidence::Lookup;
+use crate::meaning::fingerprint;
+use crate::record::{FieldSet, Hash};
+use crate::schema::{Order, Shape};
+use crate::{Reason, json};
+
+const FEW_COMBINATIONS: usize = 256;
+
+impl<'a> Walker<'a> {
+    /// Finds out which of the unmatched items the owner has sent before.
+    pub(super) fn look_up_sent_items(&self, lists: &mut Lists<'a>) {
+        let Some(evidence) = self.evidence else { return };
+        let sent = match evidence.sent(&self.trail) {
+            Lookup::Sent(sent) => sent,
+            // The owner's first items join other people's, unless the list is one value, as `args` is.
+            Lookup::NotSent if lists.order != Order::Ordered => {
+                lists.was_sent = Some(vec![false; lists.desired.len()]);
+                return;
+            }
+            _ => return,
+        };
+        lists.was_sent = Some(lists.desired_ids.iter().map(|&id| sent.has_item(id)).collect());
+        let (FieldSet::Items(items), false) = (sent, lists.is_keyed) else { return };
+
+        let mut spare: HashMap<Hash, usize> =
+            items.iter().map(|(hash, copies)| (*hash, copies.count)).collect();
+        let mut take = |id: u64| {
+            spare.get_mut(&id.into()).filter(|count| **count > 0).map(|count| *count -= 1).is_some()
+        };
+        for &live in lists.matching.partners.iter().flatten() {
+            take(lists.live_ids[live]);
+        }
+        // One more copy of an item that the owner sent is a new item.
+        if let Some(was_sent) = &mut lists.was_sent {
+            lists
+                .matching
+                .unmatched_desired()
+                .for_each(|d| was_sent[d] = take(lists.desired_ids[d]));
+        }
+        // An item that the owner sent and that neither side has may live on in an altered form.
+        let present: HashSet<Hash> =
+            lists.desired_ids.iter().chain(&lists.live_ids).map(|&id| id.into()).collect();
+        let is_shared = self.trail.here().slot.list().is_shared;
+        let lost: Vec<_> = items
+            .iter()
+            .filter(|(hash, _)| !is_shared && !present.contains(hash))
+            .map(|(_, c)| &c.sample)
+            .collect();
+        let too_many = lost.len().saturating_mul(lists.live.len()) > MOST_COMBINATIONS;
+        let may_descend = |item: &Value| {
+            lost.iter().any(|sample| match sample {
+                _ if too_many => true,
+                Some(sent) if sent.is_object() => json::contains(item, sent),
+                Some(_) => matches!(lists.order, Order::Ordered),
+                None => true,
+            })
+        };
+        lists.from_owner = vec![None; lists.live.len()];
+        for l in lists.matching.unmatched_live() {
+            lists.from_owner[l] = match take(lists.live_ids[l]) {
+                // Under another schema the same item has another hash, so a miss shows nothing.
+                false if evidence.sources.schema_changed && !lost.is_empty() => None,
+                is_listed => Some(is_listed || may_descend(&lists.live[l])),
+            };
+        }
+    }
+
+    pub(super) fn pair_edited_items(
+        &self,
+        lists: &mut Lists<'a>,
+        judgements: &[Option<Judgement<'a>>],
+    ) {
+        let slot = self.trail.here().slot;
+        if slot.list().is_shared {
+            return;
+        }
+        let (desired, live, hint) = (lists.desired, lists.live, &slot.list().hint);
+        let (is_keyed, has_no_schema) = (lists.is_keyed, matches!(slot.item().shape, Shape::Any));
+        let is_owned = |l: usize| matches!(judgements[l], Some(Judgement::Remove(_)));
+        // A match lets desired overwrite the live item, so a foreign one must be the owner's own,
+        // edited by someone else.
+        let may_overwrite = |d: usize, l: usize| match (judgements[l], &lists.was_sent) {
+            (Some(Judgement::Keep(why)), _) if why.reason != Reason::Foreign => false,
+            // The server tells the items apart, so that manager added this one.
+            (Some(Judgement::Taken(_)), _) if !is_keyed => false,
+            (
+                Some(Judgement::Keep(_) | Judgement::Taken(_) | Judgement::Unchecked(_)),
+                Some(was_sent),
+            ) => was_sent[d],
+            (Some(Judgement::Keep(why) | Judgement::Taken(why)), None) => {
+                why.manager.is_some() && (!is_keyed || live.len() == 1)
+            }
+            _ => true,
+        };
+        let by_rule = |l: usize| matches!(judgements[l], Some(Judgement::Keep(why)) if why.reason == Reason::Rule);
+        let extends = |d: usize, l: usize| {
+            desired[d].is_object()
+                && (has_no_schema || by_rule(l))
+                && json::contains(&live[l], &desired[d])
+        };
+        let matching = &mut lists.matching;
+
+        // The server refuses two ports of one name, whoever holds the first.
+        let hint_is_identity = is_keyed || has_no_schema;
+        let hinted = |items: &'a [Value]| {
+            move |index: usize| fingerprint::of_keys(slot, hint, &items[index])
+        };
+        let may_pair = |d, l| hint_is_identity || may_overwrite(d, l) || extends(d, l);
+        if !is_keyed && !hint.is_empty() && lists.order != Order::Ordered {
+            pair_namesakes(matching, [desired, live], [hinted(desired), hinted(live)], may_pair);
+        }
+        matching.pair_by_hash(hinted(desired), hinted(live), may_pair);
+        let both_unnamed = |d, l| hinted(desired)(d).is_none() && hinted(live)(l).is_none();
+
+        if is_keyed {
+            let unmatched = (
+                matching.unmatched_desired().collect::<Vec<_>>(),
+                matching.unmatched_live().collect::<Vec<_>>(),
+            );
+            if let ([d], [l]) = (&unmatched.0[..], &unmatched.1[..])
+                && !hint.is_empty()
+                && both_unnamed(*d, *l)
+                && may_overwrite(*d, *l)
+            {
+                matching.pair(*d, *l);
+            }
+            return;
+        }
+        let mode = self.trail.in_force().scalar;
+        let accepted =
+            |d: usize, l: usize| mode.is_some_and(|(mode, _)| mode.accepts(&desired[d], &live[l]));
+        if matches!(lists.order, Order::Ordered) {
+            matching.pair_in_gaps(|d, l| extends(d, l) || accepted(d, l));
+            return matching.pair_in_gaps(|d, l| both_unnamed(d, l) && may_overwrite(d, l));
+        }
+        let unmatched_desired = Unmatched::new(desired, matching.unmatched_desired());
+        let unmatched_live = Unmatched::new(live, matching.unmatched_live());
+        // What a mode accepts need share no value with its partner.
+        let limit = if mode.is_some() { MOST_COMBINATIONS } else { FEW_COMBINATIONS };
+        let live_size = |l| unmatched_live.leaves(l).len();
+        matching.pair_by_score(
+            unmatched_desired.combinations(&unmatched_live, limit),
+            live_size,
+            |d, l| {
+                let (wanted, shared) =
+                    (unmatched_desired.leaves(d), unmatched_desired.shared(d, &unmatched_live, l));
+                match () {
+                    () if extends(d, l) || accepted(d, l) => wanted.len() + 1,
+                    () if !both_unnamed(d, l) || !may_overwrite(d, l) => 0,
+                    () if !desired[d].is_object() => usize::from(!live[l].is_object()),
+                    () if is_owned(l) || shared * 2 > wanted.len() => shared,
+                    () => 0,
+                }
+            },
+        );
+    }
+}
+
+/// Where several items have one hint, as two tolerations of one key do, pairs those most alike.
+fn pair_namesakes(
+    matching: &mut Matching,
+    [desired, live]: [&[Value]; 2],
+    [desired_hint, live_hint]: [impl Fn(usize) -> Option<u64>; 2],
+    may_pair: impl Fn(usize, usize) -> bool,
+) {
+    let desired_hints: Vec<_> = matching.unmatched_desired().filter_map(&desired_hint).collect();
+    let live_hints: Vec<_> = matching.unmatched_live().filter_map(&live_hint).collect();
+    let repeated = matching::repeated(&desired_hints, &live_hints);
+    if repeated.is_empty() {
+        return;
+    }
+    let is_repeated =
+        |hint: Option<u64>| hint.is_some_and(|hint| repeated.binary_search(&hint).is_ok());
+    let wanted = Unmatched::new(
+        desired,
+        matching.unmatched_desired().filter(|&d| is_repeated(desired_hint(d))),
+    );
+    let found =
+        Unmatched::new(live, matching.unmatched_live().filter(|&l| is_repeated(live_hint(l))));
+    let live_size = |l| found.leaves(l).len();
+    matching.pair_by_score(wanted.combinations(&found, FEW_COMBINATIONS), live_size, |d, l| {
+        let are_namesakes = desired_hint(d) == live_hint(l) && may_pair(d, l);
+        if are_namesakes { wanted.shared(d, &found, l) } else { 0 }
+    });
+}

@@ -1,0 +1,97 @@
+//! A record speaks only for its own write. This finds the owner's values that it does not list.
+
+use super::managers::{Hold, Manager};
+use super::sent::{self, Lookup};
+use super::{Evidence, least_hold, strongest_hold};
+use crate::meaning::fingerprint;
+use crate::record::{Admitted, FieldSet, Record};
+use crate::schema::Shape;
+use crate::trail::{Step, Trail};
+
+impl<'a> Evidence<'a> {
+    /// Whether the owner deployed live's value with another tool, such as Helm or `kubectl apply`.
+    /// Such a tool writes under a name of its own, so the value would look taken.
+    pub(super) fn was_deployed_since_record(&self, trail: &Trail<'_>) -> bool {
+        let Some(record) = self.sources.record else { return false };
+        let holds = |manager: &&Manager<'_>| manager.holds(trail.steps()) >= least_hold(trail);
+        let listed =
+            || self.manifest().map_or(Lookup::Unknown, |m| sent::look_up_exactly(m, trail));
+        if self.sources.previous.is_none() {
+            let mut holders = self.owner.entries().chain(self.owner.others()).filter(holds);
+            return self.applier(record).is_some_and(|applier| {
+                holders.next().is_some_and(|first| first.name == applier)
+                    && holders.all(|other| other.name == applier)
+                    && listed().is_sent()
+            });
+        }
+        // An autoscaler, or a manager that shares the value with the owner, has taken it over.
+        let takers = || self.owner.others().filter(|m| m.holds(trail.steps()) == Hold::Exact);
+        let is_shared = self.owner.entries().any(|entry| holds(&entry));
+        if takers().any(|taker| is_shared || taker.through_subresource) {
+            return false;
+        }
+        match listed() {
+            Lookup::Sent(FieldSet::Scalar(_)) => self.previous_has(trail, trail.here().live),
+            listed => listed.is_sent(),
+        }
+    }
+
+    /// The manager that wrote the last-applied annotation, if it did so for the owner.
+    ///
+    /// Who uses the command without a manager's name also uses `kubectl apply`, and then applies
+    /// the whole manifest. A partial one, or one on an operator's object, is someone else's.
+    fn applier(&self, record: &Record) -> Option<&'a str> {
+        *self.applier.get_or_init(|| {
+            let wrote = |manager: &&Manager<'_>| manager.wrote_last_applied();
+            let own = self.owner.entries().find(wrote);
+            let other = || {
+                let applier =
+                    self.owner.others().find(wrote).filter(|_| self.owner.is_unnamed())?;
+                let recorded = record.sent.get();
+                let restated = recorded.shared_leaves(self.manifest()?);
+                (2 * restated >= recorded.shared_leaves(recorded)).then_some(applier)
+            };
+            own.or_else(other).map(|manager| manager.name)
+        })
+    }
+
+    /// Whether live's value is the owner's although the record does not list it.
+    pub(super) fn is_beyond_record(&self, trail: &Trail<'_>) -> bool {
+        self.sources.record.is_some_and(|record| {
+            self.is_held_back_removal(record, trail) || self.was_written_by_owner(trail)
+        })
+    }
+
+    /// The owner removed it, and admission put it back. It goes once admission lets it.
+    fn is_held_back_removal(&self, record: &Record, trail: &Trail<'_>) -> bool {
+        let here = trail.here();
+        let removal = || Admitted::removal(trail.place_hash()).among(&record.admitted);
+        let kept = || here.live.map(|live| fingerprint::of(self.live, here.slot, live).into());
+        record.admitted.iter().any(Admitted::is_removal)
+            && removal().is_some_and(|entry| entry.became.is_none() || entry.became == kept())
+    }
+
+    /// managedFields credit it to the owner's own name, so the owner wrote it by another way.
+    fn was_written_by_owner(&self, trail: &Trail<'_>) -> bool {
+        // Operators add their finalizer by a write of its own, and mean it to stay.
+        if trail.up(1).slot.list().is_shared {
+            return false;
+        }
+        // An update is also credited with the server's defaults, and with the items that a webhook
+        // adds to an atomic list. An apply, which permadiff never sends, is news in itself.
+        strongest_hold(self.owner.applies_since_record(), trail) > Hold::Partial
+            || (strongest_hold(self.owner.named_entries(), trail) == Hold::Exact
+                && self.knows_defaults(trail))
+    }
+
+    fn knows_defaults(&self, trail: &Trail<'_>) -> bool {
+        let is_unknown_field = |steps| {
+            let (frame, parent) = (trail.up(steps), trail.up(steps + 1));
+            matches!((parent.slot.shape, frame.step), (Shape::Object(_), Step::Field(_)))
+                && frame.slot.field.is_none()
+        };
+        self.sources.has_schema
+            && (trail.here().slot.in_custom_resource
+                || !(0..trail.steps().len()).any(is_unknown_field))
+    }
+}
