@@ -58,7 +58,9 @@ pub fn with_bundled_crds(desired: &Index, live: &Index) -> Result<Comparer> {
 fn mismatch(id: &Id, counterpart: Option<&Object>, live: &Index) -> Option<String> {
     if let Some(other) = counterpart {
         let (ours, theirs) = (&id.api_version, &other.id.api_version);
-        return (ours != theirs).then(|| format!("is {ours}, but {} is {theirs}; fields that moved between the versions show as changes", other.origin));
+        // The library converts an autoscaler from one version to the other.
+        let has_moved_fields = ours != theirs && id.kind != "HorizontalPodAutoscaler";
+        return has_moved_fields.then(|| format!("is {ours}, but {} is {theirs}; fields that moved between the versions show as changes", other.origin));
     }
     if id.is_impossible_kind() {
         return Some(format!(

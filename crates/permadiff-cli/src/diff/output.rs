@@ -89,6 +89,7 @@ impl Output {
 
 impl Pair {
     fn compare(&self, previous: Option<&Value>) -> Result<Entry> {
+        self.comparer.check_types(&self.desired)?;
         Ok(Entry::compared(match previous {
             Some(previous) => {
                 self.comparer.compare_with_previous(&self.desired, &self.live, previous)?
