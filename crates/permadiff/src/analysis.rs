@@ -9,7 +9,7 @@ use crate::evidence::{Evidence, ManifestReader, Owner, Sources};
 use crate::identity::Identity;
 use crate::object::POD_TEMPLATE;
 use crate::patch::{self, Write};
-use crate::record::{self, Admitted, Record};
+use crate::record::{self, Admitted, Hash, Record};
 use crate::report::notes;
 use crate::rules::cursor::Cursor;
 use crate::trail::Trail;
@@ -81,6 +81,8 @@ pub(crate) struct Analysis {
     pub as_admitted: Vec<Admitted>,
     /// The record that goes with the write.
     pub record: Record,
+    /// The places where live alone has a value that stays.
+    pub kept_places: Vec<Hash>,
 }
 
 pub(crate) fn run(
@@ -191,14 +193,27 @@ pub(crate) fn run(
             admitted: found.still_admitted,
             predecessors: predecessors.clone(),
             schema: schema_hash,
+            kept: None,
         };
+        let credited = found.kept_places.iter().filter(|(_, is_credited)| *is_credited);
+        record.keep(credited.map(|(place, _)| *place).collect());
         if old_record.is_none() && !owner.has_entries() && !inputs.edits_live {
             // What the adopted object's writer set and desired sets too is the owner's from now on.
             record.predecessors.extend(owner.main_writer(desired, |_| true).map(str::to_owned));
         }
     }
     let relies_on_admission = found.relies_on_admission;
-    Ok(Analysis { report, postponed, relies_on_admission, old_record, write, as_admitted, record })
+    let kept_places = found.kept_places.into_iter().map(|(place, _)| place).collect();
+    Ok(Analysis {
+        report,
+        postponed,
+        relies_on_admission,
+        old_record,
+        write,
+        as_admitted,
+        record,
+        kept_places,
+    })
 }
 
 /// The managers whose fields count as the owner's.

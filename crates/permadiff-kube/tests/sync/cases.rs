@@ -51,8 +51,13 @@ async fn replay(folder: &Path, verdict: &Value) {
     let (live, mut desired) =
         (object("live.yaml").expect("live.yaml"), object("desired.yaml").expect("desired.yaml"));
     desired["metadata"]["namespace"] = ns.name().into();
-    if custom {
-        ns.install_crd(&object("crd.yaml").unwrap_or_else(|| schemaless_crd(&group, &live))).await;
+    let [api_version, kind] = ["apiVersion", "kind"].map(|key| live[key].as_str().expect("a type"));
+    if permadiff::is_namespaced(api_version, kind).is_none() {
+        let group = permadiff::object::group(api_version);
+        let crd = object("crd.yaml").unwrap_or_else(|| schemaless_crd(group, &live));
+        if ns.find(&crd).await.is_none() {
+            ns.install_crd(&crd).await;
+        }
     }
     restore(&ns, &live).await;
     if !live["metadata"]["annotations"]["autopilot.gke.io/resource-adjustment"].is_null() {

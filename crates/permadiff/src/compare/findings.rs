@@ -7,7 +7,7 @@ use crate::annotations::RESTART_STAMP;
 use crate::evidence::managers;
 use crate::meaning::fingerprint;
 use crate::patch::{self, Action, Edit, Hop, Location, StaleField};
-use crate::record::Admitted;
+use crate::record::{Admitted, Hash};
 use crate::report::Difference;
 use crate::rules::Rule;
 use crate::schema::Attempt;
@@ -25,6 +25,9 @@ pub(crate) struct Findings<'a> {
     pub still_admitted: Vec<Admitted>,
     /// Whether a difference is ignored only because admission is said to have caused it.
     pub relies_on_admission: bool,
+    /// If a write is being planned: the places where live alone has a value that stays, and
+    /// whether managedFields credit each to the owner.
+    pub kept_places: Vec<(Hash, bool)>,
     pub literal_write_restarts: bool,
     /// Whether a value stays only because nothing shows whose it is.
     pub has_unchecked: bool,
@@ -234,6 +237,13 @@ impl<'a> Walker<'a> {
                 edit: Edit { location: patch::location(&self.trail), action: action() },
                 as_admitted,
             });
+        }
+    }
+
+    pub(super) fn note_kept(&mut self) {
+        if let Some(evidence) = self.evidence.filter(|_| self.found.is_drafting()) {
+            let place = self.trail.place_hash().into();
+            self.found.kept_places.push((place, evidence.credits_owner(&self.trail)));
         }
     }
 

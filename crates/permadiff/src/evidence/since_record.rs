@@ -4,7 +4,7 @@ use super::managers::{Hold, Manager};
 use super::sent::{self, Lookup};
 use super::{Evidence, least_hold, strongest_hold};
 use crate::meaning::fingerprint;
-use crate::record::{Admitted, FieldSet, Record};
+use crate::record::{Admitted, FieldSet, Hash, Record};
 use crate::schema::Shape;
 use crate::trail::{Step, Trail};
 
@@ -58,7 +58,7 @@ impl<'a> Evidence<'a> {
     /// Whether live's value is the owner's although the record does not list it.
     pub(super) fn is_beyond_record(&self, trail: &Trail<'_>) -> bool {
         self.sources.record.is_some_and(|record| {
-            self.is_held_back_removal(record, trail) || self.was_written_by_owner(trail)
+            self.is_held_back_removal(record, trail) || self.was_written_by_owner(record, trail)
         })
     }
 
@@ -72,16 +72,23 @@ impl<'a> Evidence<'a> {
     }
 
     /// managedFields credit it to the owner's own name, so the owner wrote it by another way.
-    fn was_written_by_owner(&self, trail: &Trail<'_>) -> bool {
+    fn was_written_by_owner(&self, record: &Record, trail: &Trail<'_>) -> bool {
         // Operators add their finalizer by a write of its own, and mean it to stay.
         if trail.up(1).slot.list().is_shared {
             return false;
         }
         // An update is also credited with the server's defaults, and with the items that a webhook
         // adds to an atomic list. An apply, which permadiff never sends, is news in itself.
+        let is_new = |kept: &Vec<Hash>| kept.binary_search(&trail.place_hash().into()).is_err();
         strongest_hold(self.owner.applies_since_record(), trail) > Hold::Partial
-            || (strongest_hold(self.owner.named_entries(), trail) == Hold::Exact
+            || (self.credits_owner(trail)
+                && record.kept.as_ref().is_some_and(is_new)
                 && self.knows_defaults(trail))
+    }
+
+    /// Whether managedFields hold this very place under the owner's own name.
+    pub fn credits_owner(&self, trail: &Trail<'_>) -> bool {
+        strongest_hold(self.owner.named_entries(), trail) == Hold::Exact
     }
 
     fn knows_defaults(&self, trail: &Trail<'_>) -> bool {

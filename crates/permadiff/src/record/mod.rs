@@ -33,6 +33,9 @@ pub(crate) struct Record {
     pub predecessors: Vec<String>,
     /// For a custom resource, the schema under which the hashes were made.
     pub schema: Option<Hash>,
+    /// Other people's places that managedFields credit to the owner, as they do all of an object
+    /// that it replaced. Sorted. `None` if the record does not tell.
+    pub kept: Option<Vec<Hash>>,
 }
 
 /// At one place, admission turned what was sent into something else.
@@ -75,6 +78,8 @@ struct Stored {
     after: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     schema: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    kept: Option<Vec<String>>,
 }
 
 impl Record {
@@ -106,7 +111,14 @@ impl Record {
             stored.admitted.iter().map(entry).collect::<Option<_>>()?;
         admitted.sort_unstable();
         let schema = stored.schema.and_then(Hash::parse);
-        Some(Self { sent: Tree::read(stored.set?)?, admitted, predecessors: stored.after, schema })
+        let hashes = |texts: Vec<String>| texts.iter().filter_map(Hash::parse).collect();
+        let kept = stored.kept.map(|texts| sorted(hashes(texts)));
+        let sent = Tree::read(stored.set?)?;
+        Some(Self { sent, admitted, predecessors: stored.after, schema, kept })
+    }
+
+    pub fn keep(&mut self, places: Vec<Hash>) {
+        self.kept = Some(sorted(places));
     }
 
     pub fn to_text(&self) -> String {
@@ -142,9 +154,16 @@ impl Record {
             admitted: admitted.iter().map(entry).collect(),
             after: self.predecessors.clone(),
             schema: self.schema.map(|hash| hash.to_string()),
+            kept: self.kept.as_ref().map(|places| places.iter().map(Hash::to_string).collect()),
         };
         serde_json::to_string(&stored).unwrap_or_default()
     }
+}
+
+fn sorted(mut hashes: Vec<Hash>) -> Vec<Hash> {
+    hashes.sort_unstable();
+    hashes.dedup();
+    hashes
 }
 
 /// A manager's name may be any text; one that does not fit in a key is shortened and hashed.

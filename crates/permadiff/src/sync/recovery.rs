@@ -161,6 +161,7 @@ impl Protocol {
         let foreseen = Some(&plan.write.merged);
         plan.report.conclude(Transition { foreseen, adopts_pods: true, ..write });
 
+        plan.record.keep(plan.kept_places);
         plan.write.merged = patch::without_server_fields(plan.write.merged);
         if let Some(finalizers) =
             plan.write.merged.pointer_mut("/metadata/finalizers").and_then(Value::as_array_mut)

@@ -17,10 +17,12 @@ const DELETION_POLLS: usize = 240;
 
 impl Protocol {
     pub async fn replace(&self, plan: Analysis, live: &Value, planning: Planning) -> Attempt {
-        let Analysis { mut report, mut write, mut record, postponed, .. } = plan;
+        let Analysis { mut report, mut write, mut record, postponed, kept_places, .. } = plan;
         if !(self.is_stateful_set && self.options.allow_replace) {
             return Err(self.replacement_needed(&report));
         }
+        // managedFields will credit the owner with all of the new object.
+        record.keep(kept_places);
         write.merged = patch::without_server_fields(write.merged);
         let object = |record: &Record| self.object_with(&write, record);
         self.validate(object(&record), live)

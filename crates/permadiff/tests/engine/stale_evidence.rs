@@ -201,3 +201,15 @@ fn a_patch_stays_within_the_servers_limit_on_operations() {
         assert_eq!(operations(&plan, &live).len(), if maps.len() == 1 { 6000 } else { 1 });
     }
 }
+
+#[test]
+fn what_a_record_without_a_kept_list_left_in_place_stays_through_later_writes() {
+    let mut live = held(settings("a: x, theirs: x"), "owner", "f:data/f:theirs");
+    live["metadata"]["annotations"]["permadiff/record.owner"] =
+        r#"{"v":1,"set":"{data{a}}"}"#.into();
+    for value in ["a: z", "a: w"] {
+        let plan = owner().plan(&settings(value), &live).unwrap();
+        assert_eq!(changes(plan.report()), ["data.a"]);
+        live = plan.merged().clone();
+    }
+}

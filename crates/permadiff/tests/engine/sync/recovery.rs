@@ -105,3 +105,13 @@ fn no_write_deletes_claims_by_a_count_that_desired_does_not_state() {
     let outcome = replaced().run(&database("replicas: 1, serviceName: new"), allowed()).unwrap();
     assert_eq!(outcome.report().consequence(), "deletes 2 pods, and 2 claims with their data");
 }
+
+#[test]
+fn what_a_replacement_carries_over_does_not_become_the_owners() {
+    let desired = set("serviceName: new");
+    for mut script in [running(), interrupted()] {
+        script.run(&desired, allowed()).unwrap();
+        let stored = held(script.stored.clone(), "owner", "f:spec/f:replicas");
+        assert_eq!(changes(&owner().compare_values(&desired, &stored).unwrap()), NONE);
+    }
+}
