@@ -69,8 +69,7 @@ impl Pair {
 
     /// The field managers that the sides name.
     pub(crate) fn managers(&self) -> impl Iterator<Item = &str> {
-        let entries = self.sides().filter_map(|side| side["metadata"]["managedFields"].as_array());
-        entries.flatten().filter_map(|entry| entry["manager"].as_str())
+        self.sides().flat_map(permadiff::ownership::entries).map(|entry| entry.manager())
     }
 }
 

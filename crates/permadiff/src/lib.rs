@@ -41,6 +41,7 @@ mod identity;
 mod json;
 mod meaning;
 pub mod object;
+pub mod ownership;
 mod patch;
 mod path;
 #[doc(hidden)]

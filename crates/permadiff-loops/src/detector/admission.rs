@@ -10,7 +10,6 @@ use crate::differ::{Delta, DeltaKind, Differ};
 use crate::finding::{Cause, Difference};
 use crate::values::{plain, text};
 
-const AUTOPILOT_RECORD: &str = "autopilot.gke.io/resource-adjustment";
 const MAX_DIFFERENCES: usize = 32;
 
 /// From the object sent, else from the patch sent and the webhooks' patches. If admission did
@@ -82,23 +81,7 @@ pub(super) fn from_object(
     ownership: &Ownership,
     stored: &Value,
 ) -> Vec<Difference> {
-    let Some(mut sent) = ownership.owned_part(stored) else { return Vec::new() };
-    let record = stored["metadata"]["annotations"][AUTOPILOT_RECORD].as_str();
-    let record: Value = record.and_then(|text| text.parse().ok()).unwrap_or_default();
-    for list in ["initContainers", "containers"] {
-        let containers = sent.pointer_mut(&format!("/spec/template/spec/{list}"));
-        for container in containers.and_then(Value::as_array_mut).into_iter().flatten() {
-            let mut inputs = record["input"][list].as_array().into_iter().flatten();
-            if let Some(Value::Object(input)) =
-                inputs.find(|input| input["name"] == container["name"])
-                && let Some(container) = container.as_object_mut()
-            {
-                let mut resources = input.clone();
-                resources.remove("name");
-                container.insert("resources".to_owned(), resources.into());
-            }
-        }
-    }
+    let Some(sent) = ownership.as_sent(stored) else { return Vec::new() };
     differences(differ.admitted(&sent, stored))
 }
 

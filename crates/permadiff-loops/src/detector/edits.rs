@@ -66,14 +66,15 @@ impl Transition<'_> {
         certain: Option<&Writer>,
         likely: Option<&Writer>,
     ) -> Vec<Edit> {
-        let admitted = |delta: &Delta| delta.new.is_some() && ownership.is_unowned(&delta.path);
+        let admitted =
+            |delta: &Delta| delta.new.is_some() && ownership.is_unowned(&delta.path, self.new);
         let real = || deltas.iter().filter(|delta| delta.kind == DeltaKind::Changed);
         let only_admission = real().all(admitted);
         let only_volatile = real().all(|delta| self.is_volatile(delta));
         let in_release = real().any(|delta| delta.path.last_field() == "image");
         let principal = ownership.principal();
         let edits = deltas.into_iter().map(|delta| {
-            let owner = || ownership.writer_of(&delta).map(Writer::named);
+            let owner = || ownership.writer_of(&delta, self.new).map(Writer::named);
             let writer = certain.cloned().or_else(owner).or_else(|| likely.cloned());
             let name = writer.as_ref().map(|writer| writer.name.as_str());
             Edit {

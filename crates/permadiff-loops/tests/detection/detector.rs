@@ -140,7 +140,11 @@ fn a_timestamp_is_churn_unless_it_rides_on_a_real_change_or_a_restart() {
         let mut object = workload("Deployment", json!({"image": format!("app:{image}")}));
         object["spec"]["template"]["metadata"] =
             json!({"annotations": {"at": minute(at).to_string()}});
-        owned_by(object, manager, at, json!({"f:spec": {}}))
+        let template = json!({
+            "f:metadata": {"f:annotations": {"f:at": {}}},
+            "f:spec": {"f:containers": {r#"k:{"name":"app"}"#: {"f:image": {}}}},
+        });
+        owned_by(object, manager, at, json!({"f:spec": {"f:template": template}}))
     };
     let finding = only(watch((0..4).map(|at| stamped("operator", at, 1))));
     assert_eq!(gist(&finding), "churn: spec.template.metadata.annotations.at");

@@ -63,6 +63,17 @@ impl Manager<'_> {
         self.parsed.get_or_init(|| serde_json::from_str(text).unwrap_or_default())
     }
 
+    pub fn is_for_status(&self) -> bool {
+        self.entry["subresource"] == "status"
+    }
+
+    pub fn field_count(&self) -> usize {
+        fn count(fields: &Value) -> usize {
+            fields.as_object().into_iter().flatten().map(|(_, below)| 1 + count(below)).sum()
+        }
+        count(self.fields())
+    }
+
     pub fn is_apply(&self) -> bool {
         self.entry["operation"] == "Apply"
     }

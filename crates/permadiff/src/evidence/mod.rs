@@ -1,6 +1,6 @@
 //! Who set what: the evidence that tells the owner's removal from someone else's addition.
 
-mod autopilot;
+pub(crate) mod autopilot;
 mod autopilot_tolerations;
 pub(crate) mod managers;
 mod owner;
