@@ -55,7 +55,7 @@ jobs:
       - uses: actions/checkout@v5
       - uses: dtolnay/rust-toolchain@stable
       - uses: Swatinem/rust-cache@v2
-      - run: cargo test --locked --package permadiff --package permadiff-loops --package permadiff-cli
+      - run: cargo test --locked --package permadiff --package permadiff-loops --package permadiff-rules --package permadiff-cli
 
   package:
     name: The crates build from their packages

@@ -9,8 +9,8 @@ const SHORTEST_INSIDE_A_WORD: usize = 6;
 
 pub(super) struct Copies {
     pub spans: Vec<Span>,
-    /// Whether the text holds each credential in a spelling that is known here.
-    pub is_complete: bool,
+    /// The lines of credentials that the text holds in no spelling that is known here.
+    pub missing: Vec<String>,
 }
 
 pub(super) fn find(text: &str, credentials: &[String]) -> Copies {
@@ -20,7 +20,7 @@ pub(super) fn find(text: &str, credentials: &[String]) -> Copies {
     let whole = credentials.iter().filter(|text| text.contains('\n')).map(|text| escaped(text));
     let mut wanted: Vec<String> = lines.iter().flatten().cloned().chain(whole).collect();
     if wanted.is_empty() {
-        return Copies { spans: Vec::new(), is_complete: true };
+        return Copies { spans: Vec::new(), missing: Vec::new() };
     }
     wanted.sort_unstable();
     wanted.dedup();
@@ -35,11 +35,14 @@ pub(super) fn find(text: &str, credentials: &[String]) -> Copies {
             }
         }
     }
-    let was_seen = |spelling| wanted.binary_search(spelling).is_ok_and(|index| is_seen[index]);
+    let was_seen =
+        |spelling: &String| wanted.binary_search(spelling).is_ok_and(|index| is_seen[index]);
     // YAML has many spellings for one number.
-    let is_complete =
-        lines.iter().all(|line| line.iter().any(was_seen) || line[0].parse::<f64>().is_ok());
-    Copies { spans, is_complete }
+    let is_found = |line: &[String; 4]| {
+        line[0].parse::<f64>().is_ok() || line.iter().any(|spelling| was_seen(spelling))
+    };
+    let missing = lines.iter().filter(|line| !is_found(line)).map(|line| line[0].clone()).collect();
+    Copies { spans, missing }
 }
 
 /// The line as it is, in single quotes, and in JSON as serde and as Go write it.

@@ -133,10 +133,17 @@ impl Search {
         spans.extend(pairs::find(text, Syntax::Settings));
         if self.nested_files < MOST_NESTED_FILES {
             let copies = copies::find(text, &self.credentials_in_file(text));
-            if !copies.is_complete || self.encodes_credential(text) {
+            // YAML may break a value's line at any space.
+            let words = copies.missing.iter().flat_map(|line| line.split(' '));
+            let words: Vec<_> = words
+                .filter(|word| word.contains(char::is_alphanumeric))
+                .map(str::to_owned)
+                .collect();
+            let folded = copies::find(text, &words);
+            if !folded.missing.is_empty() || self.encodes_credential(text) {
                 return Spans::whole(text);
             }
-            spans.extend(copies.spans);
+            spans.extend(copies.spans.into_iter().chain(folded.spans));
         }
         Spans::new(text, spans)
     }

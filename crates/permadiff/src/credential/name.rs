@@ -25,18 +25,19 @@ const KINDS_OF_KEY: &str = "access account admin aes api app application auth be
     session shared signing unseal";
 
 /// After the word for a credential, these make the name one of something else: `passwordFile`.
-const ABOUT_A_CREDENTIAL: &str = "account address age algorithm annotation annotations arn attempts \
-    audience audiences authentication backend bytes cache checksum class command complexity count \
-    create days dir directory duration enable enabled encoder encoding encryption endpoint env \
-    expiration expires expiry field file filename files format from group header helper host hours \
-    id image interval issuer items kind label labels length lifetime limit location max method \
-    methods min minutes mode mount name names namespace optional param path paths period policy \
-    port prefix provider py ref reference refs regex region required rotation scheme scope scopes \
-    seconds selector sh size source sql stdin store strategy suffix time timeout ttl type uri url \
-    user username validity version volume";
+const ABOUT_A_CREDENTIAL: &str = "account address age algorithm annotation annotations arn \
+    attempts audience audiences authentication backend bucket budget bytes cache checksum class \
+    command complexity count create days dir directory duration enable enabled encoder encoding \
+    encryption endpoint engine env expiration expire expires expiry field file filename files \
+    format from generator group header helper host hours id image interval introspection issuer \
+    items kind label labels length lifespan lifetime limit location manager max method methods min \
+    minutes mode mount name names namespace optional param path paths period policy port prefix \
+    project provider py rate ref reference refs regex region required reset review rotation scheme \
+    scope scopes seconds selector sh size source sql stdin store strategy suffix threshold time \
+    timeout ttl type uri url usage user username validity version volume window";
 
 /// Anywhere before the word for a credential, these do the same: `existingSecret`, `--no-password`.
-const NOT_THE_CREDENTIAL: &str = "ask automount checksum existing no skip";
+const NOT_THE_CREDENTIAL: &str = "ask automount checksum existing no skip use";
 
 /// A "secret" of these kinds is the name of a Secret.
 const KINDS_OF_SECRET: &str =
@@ -64,7 +65,7 @@ pub(super) fn meaning(name: &str) -> Meaning {
         }
         let is_credential = match word {
             "secret" => !follows(KINDS_OF_SECRET),
-            "token" => !has_any(before, "max min num per"),
+            "token" => !has_any(before, "max min num per bos eos pad stop"),
             "key" | "keys" | "tokens" => follows(KINDS_OF_KEY) && !has_any(before, "password"),
             _ if is_among(word, ABBREVIATIONS) => after.is_empty(),
             _ => ENDINGS.split(' ').any(|ending| word.ends_with(ending)),

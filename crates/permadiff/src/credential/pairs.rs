@@ -38,17 +38,19 @@ struct Pair<'t> {
 const BLANKS: [char; 2] = [' ', '\t'];
 const QUOTES: [&str; 6] = ["\"\"\"", "'''", "\\\"", "\"", "'", "`"];
 
+/// How much of a word decides whether it is a credential. Without a limit, a text that has no spaces
+/// would be read again for each name in it.
+const LONGEST_WORD: usize = 100;
+
 pub(super) fn find(text: &str, syntax: Syntax) -> Vec<Span> {
-    let mut spans: Vec<Span> = Vec::new();
+    let (mut spans, mut read_up_to) = (Vec::new(), 0);
     // What the last `name:` says about the `value:` that follows it.
     let mut label = Meaning::Other;
     for word in text.split(|c| !is_name_character(c)).filter(|word| !word.is_empty()) {
-        let span = span_of(word, text);
-        if spans.last().is_some_and(|last| span.start < last.end) {
-            continue;
-        }
-        let pair = || Pair::at(text, &span);
+        let name = span_of(word, text);
+        let pair = || Pair::at(text, &name);
         let meaning = match word {
+            _ if name.start < read_up_to => continue,
             "value" | "Value" if pair().is_some() => std::mem::replace(&mut label, Meaning::Other),
             "IDENTIFIED" | "identified" => Meaning::Credential,
             _ => name::meaning(word),
@@ -58,13 +60,20 @@ pub(super) fn find(text: &str, syntax: Syntax) -> Vec<Span> {
         {
             label = name::meaning(first_name(pair.rest));
         }
-        if meaning != Meaning::Other {
-            let value = pair().and_then(|pair| pair.value(meaning, syntax));
-            spans.extend(
-                value
-                    .filter(|value| Place::from(meaning).hides(value))
-                    .map(|value| span_of(value, text)),
-            );
+        let Some(value) =
+            (meaning != Meaning::Other).then(|| pair()?.value(meaning, syntax)).flatten()
+        else {
+            continue;
+        };
+        let mut span = span_of(value, text);
+        if Place::from(meaning).hides(value) {
+            if value.chars().count() == LONGEST_WORD {
+                span.end += unquoted(&text[span.end..], &BLANKS).len();
+            }
+            read_up_to = span.end;
+            spans.push(span);
+        } else if meaning == Meaning::Credential {
+            read_up_to = span.end;
         }
     }
     spans
@@ -113,13 +122,11 @@ impl<'t> Pair<'t> {
         }
         let word = first_word(self.rest);
         match self.separator {
-            Separator::Tag => self
-                .rest
-                .split("</")
-                .next()
-                .filter(|text| !text.trim().starts_with('<') || text.starts_with("<!["))
-                .map(str::trim),
-            _ if meaning == Meaning::Ambiguous => Some(unquoted(word, &[])),
+            Separator::Tag => {
+                let content = self.rest.strip_prefix("<![CDATA[").unwrap_or(self.rest);
+                content.split('<').next().map(str::trim)
+            }
+            _ if meaning == Meaning::Ambiguous => Some(unquoted(word, &BLANKS)),
             Separator::Colon if syntax == Syntax::Prose => {
                 Some(word).filter(|word| is_no_word(word))
             }
@@ -143,7 +150,7 @@ impl<'t> Pair<'t> {
                 None
             }
             Separator::Equals if !self.starts_line() && !self.rest.starts_with("{{") => {
-                Some(unquoted(self.rest, &[' ', '\t']))
+                Some(unquoted(self.rest, &BLANKS))
             }
             // The pair stands in quotes, as a header does in `curl -H "Authorization: x"`.
             _ => match self.before.chars().next_back() {
@@ -162,8 +169,13 @@ impl<'t> Pair<'t> {
             if has_link { self.rest[link.len()..].trim_start_matches(BLANKS) } else { self.rest };
         let (in_quotes, word) = (quoted(rest), first_word(rest));
         let value = in_quotes.unwrap_or(word);
-        let is_credential = if self.name.starts_with('-') {
-            !value.starts_with("--") && !matches!(value, "\\" | "|" | "&&")
+        let is_credential = if value.starts_with("--")
+            || self.before.ends_with('/') && !self.before.ends_with("//")
+        {
+            // The next flag, or the word after a path.
+            false
+        } else if self.name.starts_with('-') {
+            !matches!(value, "\\" | "|" | "&&")
         } else if is_sql {
             in_quotes.is_some()
         } else {
@@ -173,7 +185,12 @@ impl<'t> Pair<'t> {
                 && !has_link
                 && (ends_line || in_quotes.is_some())
                 && value != "{";
-            is_directive || (self.names_password() && (in_quotes.is_some() || is_no_word(value)))
+            // "The password for", and `kubectl get secret db-1`, go on with no credential.
+            let is_one_word = self.name.bytes().all(|byte| byte.is_ascii_alphabetic());
+            let stands_out = in_quotes.is_some()
+                || is_no_word(value)
+                || (ends_line && !is_one_word && self.names_password());
+            is_directive || (stands_out && !self.name.eq_ignore_ascii_case("secret"))
         };
         is_credential.then_some(value)
     }
@@ -209,10 +226,12 @@ fn first_name(text: &str) -> &str {
     text.split(|c| !is_name_character(c)).next().unwrap_or(text)
 }
 
-/// The cap keeps a text without spaces from being read again for each name in it.
 fn first_word(text: &str) -> &str {
-    const LONGEST: usize = 4096;
-    text[..text.floor_char_boundary(LONGEST)].split(char::is_whitespace).next().unwrap_or(text)
+    let end = text
+        .char_indices()
+        .enumerate()
+        .find(|(count, (_, c))| *count == LONGEST_WORD || c.is_whitespace());
+    &text[..end.map_or(text.len(), |(_, (at, _))| at)]
 }
 
 /// Whether the text has what no word of a sentence has: a digit, or a symbol inside it.
@@ -251,9 +270,11 @@ fn unquoted<'t>(text: &'t str, ends: &[char]) -> &'t str {
                 || (next.starts_with('=') && !next.starts_with("==") && next.len() > 1))
     };
     let ends_value = |&(at, c): &(usize, char)| match c {
-        '\r' | '\n' => true,
+        // A backslash continues a value on the next line.
+        '\r' | '\n' => !text[..at].ends_with('\\') || text[..at].ends_with(" \\"),
         _ if ends.contains(&c) => true,
         ' ' if text[at..].starts_with(" --") => true,
+        '&' if ends.is_empty() => false,
         ' ' | ';' | '&' | ',' => {
             at > 0 && !text[..at].ends_with(' ') && starts_pair(&text[at + 1..])
         }

@@ -90,6 +90,10 @@ const TEXTS: &[&str] = &[
     "export API_TOKEN=«hunter» MODE=fast\n",
     "secret = \"\"\"«\nhunter\n»\"\"\"\n",
     "# password: «hunter»\n; old_password = «hunter»\n// the password was «hunter2» until May\n",
+    "password: «hunter»\n  «two»\nport: 1\n",
+    "password=«hun&ter=2\\\n  two»\nport=1\n",
+    "proxy_set_header Authorization \"«Basic hunter»\";\nuser a insecure-password «hunter»\n",
+    "token_bucket_rate: 100\neos_token: </s>\nrun: kubectl get secret db-1\n",
     "port 6379\nrequirepass «hunter»\nmasterauth \"«hunter two»\"\n",
     "<user>app</user><password>«hunter»</password><a token=\"«hunter»\" b=\"c\"/>",
     "<property name=\"db.password\" value=\"«hunter»\"/>",
@@ -136,6 +140,13 @@ fn a_text_loses_its_credentials_and_nothing_else() {
     });
     let wrong: Vec<_> = wrong.collect();
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+}
+
+#[test]
+fn a_long_credential_is_hidden_to_its_end() {
+    let long = "hunter2".repeat(1000);
+    let text = format!("a --token {long} ?sig={long}&b=1 token={long} end");
+    assert_eq!(shown("file", &text), "a --token (hidden) ?sig=(hidden)&b=1 token=(hidden) end");
 }
 
 #[test]
