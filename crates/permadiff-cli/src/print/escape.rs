@@ -2,11 +2,6 @@
 
 use permadiff::Printable;
 
-/// [`Printable`], as a string.
-pub fn terminal(text: &str) -> String {
-    Printable(text).to_string()
-}
-
 /// Markdown prose that shows `text` as it is, in a paragraph or a table cell.
 pub fn markdown(text: &str) -> String {
     let mut safe = String::with_capacity(text.len());
