@@ -101,7 +101,7 @@ impl Place {
         let item = items[index].as_str().unwrap_or_default();
         let previous =
             index.checked_sub(1).and_then(|index| items[index].as_str()).unwrap_or_default();
-        let earlier = items[..index].iter().rev().filter_map(Value::as_str);
+        let earlier = items[..index].iter().rev().map_while(Value::as_str);
         if shapes::password_after_short_flag(item, earlier).is_some() {
             return self.max(Self::Credential);
         }
