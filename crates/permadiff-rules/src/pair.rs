@@ -3,7 +3,7 @@
 use std::fmt;
 
 use permadiff::{Comparer, Error, Report, Rules, object};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 /// A desired object, its live counterpart, and their comparison. It displays as `Kind namespace/name`.
@@ -17,7 +17,7 @@ pub struct Pair {
 }
 
 /// The name of an object, as its manifest or a finding gives it.
-#[derive(Clone, Debug, serde::Deserialize, Serialize)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Id {
     pub api_version: String,

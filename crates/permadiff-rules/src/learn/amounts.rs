@@ -17,7 +17,7 @@ const AMOUNTS: &str = "bytes capacity concurrency connections cores count cpu cp
 /// The fields of Kubernetes that map a resource's name to an amount.
 const RESOURCE_LISTS: [&str; 5] = ["requests", "limits", "hard", "overhead", "capacity"];
 
-/// Whether a remedy may read the two values at this path as numbers, if it would.
+/// False where the remedy would take the two values at this path for amounts, and they may not be.
 pub fn permits(remedy: Remedy, path: &Path, values: [&Value; 2]) -> bool {
     let word = last_word(path);
     let is_in = |words: &str, word| words.split(' ').any(|known| known == word);

@@ -68,6 +68,10 @@ impl<T> PathTree<T> {
     }
 
     fn child(&mut self, parent: usize, segment: &Segment) -> usize {
+        // `**.**` means `**`, and a long run of them would keep as many nodes active.
+        if *segment == Segment::AnyDepth && self.nodes[parent].segment == Some(Segment::AnyDepth) {
+            return parent;
+        }
         let new = self.nodes.len();
         let child = *self.edges.entry((parent, segment.clone())).or_insert(new);
         if child == new {
