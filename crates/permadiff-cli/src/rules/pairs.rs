@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow};
 use futures::{StreamExt, TryStreamExt, stream};
+use permadiff::annotations::RECORD_PREFIX;
 use permadiff::{Comparer, Rules};
 use permadiff_kube::Syncer;
 use permadiff_rules::Pair;
@@ -14,8 +15,6 @@ use crate::cluster::{self, CONCURRENCY, ClusterArgs, Target};
 use crate::compare::CompareArgs;
 use crate::input::{self, Id, Index, Object};
 use crate::{diff, print};
-
-const RECORD_PREFIX: &str = "permadiff/record.";
 
 /// The flags that name objects. Unlike those of `diff`, they are all optional.
 #[derive(clap::Args)]

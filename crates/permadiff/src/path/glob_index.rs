@@ -11,7 +11,10 @@ use super::glob;
 ///
 /// Entries are hashed by the literal parts of their globs. The cost of a look-up depends on the
 /// number of distinct [`Layout`]s, and not on how many entries share one.
-pub(crate) struct GlobIndex<A>(Vec<(Layout<A>, HashMap<u64, Vec<usize>>)>);
+pub(crate) struct GlobIndex<A>(Vec<(Layout<A>, Entries)>);
+
+/// The entries of one layout, by the hash of their literal parts.
+type Entries = HashMap<u64, Vec<usize>>;
 
 /// The attributes that an entry has globs for, and which part of each is literal.
 type Layout<A> = Vec<(A, Literal)>;
