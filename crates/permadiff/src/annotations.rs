@@ -10,3 +10,10 @@ pub const RESOURCE_ADJUSTMENT: &str = "autopilot.gke.io/resource-adjustment";
 pub const RECORD_PREFIX: &str = "permadiff/record.";
 /// The rules that a desired object carries for itself.
 pub const RULES: &str = "permadiff/rules";
+/// The proxy's note of what an operator sent and what admission made of it.
+pub const ECHO: &str = "permadiff/echo";
+
+/// Whether permadiff keeps its own notes under this key, so that its value is never compared.
+pub fn is_bookkeeping(key: &str) -> bool {
+    key.starts_with(RECORD_PREFIX) || key == ECHO
+}

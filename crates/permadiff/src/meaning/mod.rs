@@ -7,10 +7,9 @@ use std::sync::LazyLock;
 
 use serde_json::Value;
 
-use crate::annotations::RECORD_PREFIX;
 use crate::quantity::Quantity;
 use crate::schema::{self, ANY, Field, List, Order, Scope, Shape};
-use crate::{json, secret};
+use crate::{annotations, json, secret};
 
 static UNKNOWN_LIST: LazyLock<List> = LazyLock::new(|| List {
     hint: vec!["name".to_owned()],
@@ -51,7 +50,7 @@ impl<'a> Slot<'a> {
         let role = match (self.role, name) {
             (Role::Root, "apiVersion" | "kind" | "status") => return None,
             (Role::Metadata, "name" | "namespace") => return None,
-            (Role::Annotations, _) if name.starts_with(RECORD_PREFIX) => return None,
+            (Role::Annotations, _) if annotations::is_bookkeeping(name) => return None,
             (Role::Root, "metadata") => Role::Metadata,
             (Role::Metadata, "annotations") => Role::Annotations,
             _ => Role::Other,

@@ -168,3 +168,10 @@ fn an_items_hash_leaves_out_defaults_and_nothing_else() {
     assert_eq!(record("protocol: TCP"), record(""));
     assert_ne!(record("protocol: UDP"), record(""));
 }
+
+#[test]
+fn the_proxys_annotation_is_never_a_removal() {
+    let mut live = held(settings(""), "owner", "f:metadata/f:annotations/f:permadiff|echo");
+    live["metadata"]["annotations"]["permadiff/echo"] = "{}".into();
+    assert_eq!(diff(&settings(""), &live), NONE);
+}
