@@ -13,7 +13,7 @@ use crate::record::{self, Admitted, Hash, Record};
 use crate::report::notes;
 use crate::rules::cursor::Cursor;
 use crate::trail::Trail;
-use crate::{Change, Comparer, Error, Report, Rules, schema, secret};
+use crate::{Change, Comparer, Error, Report, Rules, schema, secret, writable};
 
 /// What tells the owner's values from other people's.
 #[derive(Clone, Copy, PartialEq)]
@@ -93,7 +93,7 @@ pub(crate) fn run(
 ) -> Result<Analysis, Error> {
     let identity = Identity::of(desired, live)?;
     let is_secret = identity.is_secret();
-    let masks = if is_secret { schema::mask_notes(desired, live) } else { Vec::new() };
+    let masks = if is_secret { writable::mask_notes(desired, live) } else { Vec::new() };
     let fold = |side| if is_secret { secret::fold(side) } else { Cow::Borrowed(side) };
     let (desired, live) = (&*fold(desired), &*fold(live));
     let is_planning = inputs.planning != Planning::Nothing;

@@ -1,19 +1,16 @@
-//! The entry point: what stays the same from one comparison to the next.
+//! What stays the same from one comparison to the next.
 
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
-use serde::Serialize;
 use serde_json::Value;
 
-use crate::analysis::{self, Analysis, Basis, Inputs, Planning};
 use crate::error::unknown;
 use crate::evidence::DEFAULT_MANAGER;
 use crate::identity::Identity;
 use crate::meaning::{Slot, fingerprint};
-use crate::report::notes;
 use crate::schema::{self, Crd, Markers, PROFILES};
-use crate::{Error, ErrorKind, Plan, Report, Rules, json};
+use crate::{Error, ErrorKind, Rules, json};
 
 /// Compares objects under one field manager, set of rules and CRDs.
 ///
@@ -102,98 +99,6 @@ impl Comparer {
         Ok(self)
     }
 
-    /// Compares two objects of any serializable type. A `live` of `None` gives
-    /// [`Verdict::Create`](crate::Verdict::Create).
-    ///
-    /// # Errors
-    /// If a side is not an object, neither has a kind, their kinds differ, or desired's
-    /// `permadiff/rules` annotation is faulty.
-    pub fn compare(
-        &self,
-        desired: &impl Serialize,
-        live: &impl Serialize,
-    ) -> Result<Report, Error> {
-        self.compare_values(&to_value("desired", desired)?, &to_value("live", live)?)
-    }
-
-    /// Like [`compare`](Self::compare), without copying the objects.
-    ///
-    /// # Errors
-    /// As for [`compare`](Self::compare).
-    pub fn compare_values(&self, desired: &Value, live: &Value) -> Result<Report, Error> {
-        self.report(desired, live, Inputs::new(Basis::Evidence, Planning::Nothing))
-    }
-
-    /// Compares, with the manifest that was written last as evidence of what the owner set.
-    ///
-    /// # Errors
-    /// As for [`compare`](Self::compare).
-    pub fn compare_with_previous(
-        &self,
-        desired: &Value,
-        live: &Value,
-        previous: &Value,
-    ) -> Result<Report, Error> {
-        let previous = previous.is_object().then_some(previous);
-        self.report(
-            desired,
-            live,
-            Inputs { previous, ..Inputs::new(Basis::Evidence, Planning::Nothing) },
-        )
-    }
-
-    /// Compares two stored versions of an object, so that whatever only `old` has is a removal.
-    /// The report calls `new` desired and `old` live.
-    ///
-    /// # Errors
-    /// As for [`compare`](Self::compare).
-    pub fn compare_versions(&self, new: &Value, old: &Value) -> Result<Report, Error> {
-        self.report(new, old, Inputs::new(Basis::Versions, Planning::Nothing))
-    }
-
-    /// Compares, and plans the smallest write that converges.
-    ///
-    /// # Errors
-    /// As for [`compare`](Self::compare). Also if `desired` fails [`check_types`](Self::check_types),
-    /// or holds a mask such as Argo CD's `++++++++` in place of a value, or if the write would delete
-    /// claims by a replica count that `desired` does not state.
-    pub fn plan(&self, desired: &Value, live: &Value) -> Result<Plan, Error> {
-        self.plan_with_previous(desired, live, &Value::Null)
-    }
-
-    /// Like [`plan`](Self::plan), with the manifest that was written last as evidence.
-    ///
-    /// # Errors
-    /// As for [`compare`](Self::compare).
-    pub fn plan_with_previous(
-        &self,
-        desired: &Value,
-        live: &Value,
-        previous: &Value,
-    ) -> Result<Plan, Error> {
-        let previous = previous.is_object().then_some(previous);
-        schema::check_writable(self, Identity::of(desired, live)?, desired)?;
-        let inputs = Inputs { previous, ..Inputs::new(Basis::Evidence, Planning::Everything) };
-        let analysis = analysis::run(self, desired, live, inputs)?;
-        if analysis.report.loses_claims_unasked() {
-            return Err(Error::new(notes::CLAIMS_UNASKED));
-        }
-        let is_secret = Identity::of(desired, live)?.is_secret();
-        let record =
-            analysis.record.to_annotation(&analysis.write.merged, self.writer(), is_secret);
-        Ok(Plan::new(analysis.report, &analysis.write, live, self.writer(), record))
-    }
-
-    fn report(&self, desired: &Value, live: &Value, inputs: Inputs<'_>) -> Result<Report, Error> {
-        let Analysis { mut report, relies_on_admission, old_record, .. } =
-            analysis::run(self, desired, live, inputs)?;
-        if relies_on_admission && old_record.is_some_and(|record| !record.admitted.is_empty()) {
-            report.notes.push(notes::ADMISSION_NOT_ASKED.to_owned());
-        }
-        report.notes.extend(report.loses_claims_unasked().then(|| notes::CLAIMS_UNASKED.into()));
-        Ok(report)
-    }
-
     pub(crate) fn writer(&self) -> &str {
         self.field_manager.as_deref().unwrap_or(DEFAULT_MANAGER)
     }
@@ -248,12 +153,6 @@ impl fmt::Debug for Comparer {
             .field("shows_credentials", &self.shows_credentials)
             .finish()
     }
-}
-
-/// A serializer's message could quote a value, so it is not passed on.
-fn to_value(side: &str, object: &impl Serialize) -> Result<Value, Error> {
-    serde_json::to_value(object)
-        .map_err(|_| Error::new(format!("the {side} object cannot be written as JSON")))
 }
 
 #[cfg(test)]

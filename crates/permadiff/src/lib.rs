@@ -32,8 +32,10 @@
 
 mod analysis;
 pub mod annotations;
+mod api_version;
 mod compare;
 mod comparer;
+mod comparison;
 pub mod credential;
 mod error;
 mod evidence;
@@ -57,6 +59,7 @@ mod secret;
 pub mod sync;
 mod text;
 mod trail;
+mod writable;
 pub mod yaml;
 
 pub use comparer::Comparer;
@@ -65,8 +68,9 @@ pub use patch::Plan;
 pub use path::{Path, Segment, glob};
 pub use report::{Change, Ignored, Reason, Report, Verdict};
 pub use rules::{MatchingRules, Rule, RuleBuilder, RuleNote, RulePath, Rules};
-pub use schema::{ValueError, may_be_default};
+pub use schema::may_be_default;
 pub use text::Printable;
+pub use writable::ValueError;
 
 /// Compares what you want with what the cluster has, taking live's evident owner as yourself.
 ///

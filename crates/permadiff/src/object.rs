@@ -10,22 +10,13 @@
 
 use serde_json::Value;
 
+pub use crate::api_version::{group, version};
 use crate::json;
 use crate::meaning::Slot;
 use crate::schema::{self, Field};
 
 /// The fields that lead from a workload to its pod template.
 pub const POD_TEMPLATE: [&str; 2] = ["spec", "template"];
-
-/// The API group of an `apiVersion`. The core group is the empty text.
-pub fn group(api_version: &str) -> &str {
-    api_version.split_once('/').map_or("", |(group, _)| group)
-}
-
-/// The version part of an `apiVersion`.
-pub fn version(api_version: &str) -> &str {
-    api_version.split_once('/').map_or(api_version, |(_, version)| version)
-}
 
 /// Whether an object's values must be hidden as a Secret's.
 ///

@@ -1,4 +1,4 @@
-//! What sets Secrets apart: `stringData`, and values that must never be shown.
+//! What sets Secrets apart: `stringData`, and values in base64.
 
 use std::borrow::Cow;
 
@@ -6,7 +6,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::Value;
 
-use crate::{Path, Segment, json};
+use crate::json;
 
 pub(crate) const DATA: &str = "data";
 pub(crate) const PLAIN_DATA: &str = "stringData";
@@ -28,34 +28,10 @@ pub(crate) fn fold(secret: &Value) -> Cow<'_, Value> {
     Cow::Owned(folded)
 }
 
-/// Lists what may be shown, because annotations and misspelt fields can hold copies of the data.
-pub(crate) fn is_public(path: &Path) -> bool {
-    match path.segments() {
-        [Segment::Field(field)] => matches!(&**field, "type" | "immutable"),
-        [Segment::Field(first), Segment::Field(second), ..] => {
-            first == "metadata" && matches!(&**second, "labels" | "ownerReferences" | "finalizers")
-        }
-        _ => false,
-    }
-}
-
 /// Decodes base64 as Go does, skipping line breaks.
 pub(crate) fn decode(text: &str) -> Option<Vec<u8>> {
     use base64::engine::{GeneralPurpose, GeneralPurposeConfig};
     let lenient = GeneralPurposeConfig::new().with_decode_allow_trailing_bits(true);
     let bytes: Vec<u8> = text.bytes().filter(|byte| !matches!(byte, b'\r' | b'\n')).collect();
     GeneralPurpose::new(&base64::alphabet::STANDARD, lenient).decode(bytes).ok()
-}
-
-/// A Secret's values, each in base64 and in plain text. Any other object has none.
-pub(crate) fn values(object: &Value) -> Vec<String> {
-    let text = |key| object[key].as_str().unwrap_or_default();
-    if !crate::object::is_secret(text("apiVersion"), text("kind")) {
-        return Vec::new();
-    }
-    let folded = fold(object);
-    let encoded =
-        folded[DATA].as_object().into_iter().flatten().filter_map(|(_, value)| value.as_str());
-    let plain = encoded.clone().filter_map(|text| String::from_utf8(decode(text)?).ok());
-    plain.chain(encoded.map(str::to_owned)).collect()
 }

@@ -48,7 +48,7 @@ impl<'a> Walker<'a> {
                 .unmatched_desired()
                 .for_each(|d| was_sent[d] = take(lists.desired_ids[d]));
         }
-        // An item that the owner sent and that neither side has may live on in an altered form.
+        // If neither side has an item that the owner sent, live may hold an altered form of it.
         let present: HashSet<Hash> =
             lists.desired_ids.iter().chain(&lists.live_ids).map(|&id| id.into()).collect();
         let is_shared = self.trail.here().slot.list().is_shared;

@@ -12,7 +12,7 @@ use crate::report::Difference;
 use crate::rules::Rule;
 use crate::schema::Attempt;
 use crate::trail::{Step, Trail};
-use crate::{Change, Ignored, Reason, Verdict, credential, secret};
+use crate::{Change, Ignored, Reason, Verdict, credential};
 
 #[derive(Default)]
 pub(crate) struct Findings<'a> {
@@ -35,7 +35,7 @@ pub(crate) struct Findings<'a> {
     pub overruled: Vec<usize>,
     /// Notes on what desired holds and its type does not allow.
     pub type_mismatches: Vec<String>,
-    /// How many values stay as live has them, though desired does not say so.
+    /// How many of live's values stay although desired lacks them or differs.
     kept: usize,
     attempt_cache: crate::schema::AttemptCache,
 }
@@ -47,7 +47,7 @@ pub(crate) struct Draft {
     pub as_admitted: Admitted,
 }
 
-/// Counts of findings at one moment, or between two.
+/// How many findings there were at one moment of the walk, or were added since it.
 #[derive(Clone, Copy)]
 pub(super) struct Mark {
     pub changes: usize,
@@ -119,7 +119,7 @@ impl Findings<'_> {
     }
 }
 
-/// The grounds for ignoring a difference.
+/// Why a difference is ignored.
 #[derive(Clone, Copy)]
 pub(super) struct Why<'a> {
     pub reason: Reason,
@@ -317,7 +317,7 @@ impl<'a> Walker<'a> {
         let (here, path) = (self.trail.here(), self.trail.path());
         let mut shown =
             sides.map_or_else(|| [here.desired.cloned(), here.live.cloned()], |sides| sides.shown);
-        if self.is_secret && !secret::is_public(&path) {
+        if self.is_secret && !credential::in_secret::is_public(&path) {
             shown = shown.map(|value| value.map(|_| credential::HIDDEN.into()));
         } else if !self.shows_credentials {
             credential::hide_sides(&self.trail, &mut shown);

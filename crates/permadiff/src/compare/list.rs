@@ -198,7 +198,7 @@ impl<'a> Walker<'a> {
         self.trail.enter_item(lists.item(index, None, Some(index)), None, Some(&lists.live[index]));
         let judgement = self.judge();
         self.trail.leave();
-        // A second entry of the owner's key hides or doubles the owner's own.
+        // A second item with the same key would override or duplicate the owner's, so it goes.
         let id = lists.live_ids[index];
         let shadows = lists.is_repeated(id) && lists.desired_ids.contains(&id);
         match judgement {
@@ -211,7 +211,8 @@ impl<'a> Walker<'a> {
         }
     }
 
-    /// A new item goes by its index in desired, unless a finding about live may have that path.
+    /// A new item's path has its index in desired. If a finding about live may have that path
+    /// already, it gets an index beyond both lists.
     fn add_items(&mut self, lists: &Lists<'a>, is_reported: impl Fn(usize) -> bool) {
         let order = LazyCell::new(|| Arc::<[Place]>::from(lists.order_with_new_items()));
         let mut free = lists.desired.len().max(lists.live.len())..;

@@ -46,8 +46,8 @@ impl<'a> Walker<'a> {
         self.found
     }
 
-    /// Compares the two sides at the trail's end. `implied` is this place's part of a default that
-    /// the server gives to something above it.
+    /// Compares the two sides at the trail's end. If the server defaults an object further up
+    /// as a whole, `implied` is the part of that default which falls here.
     fn visit(&mut self, implied: Option<&Value>) {
         let here = self.trail.here();
         match (here.slot.significant(here.desired), here.slot.significant(here.live)) {

@@ -22,7 +22,7 @@ impl<'a> Walker<'a> {
                 object.as_object().into_iter().flatten().map(move |(k, v)| (object, k, v))
             })
         };
-        // Live's values that desired has a key for. An address is quicker to find than a name.
+        // Live's values whose key desired has too, noted by address because that is quicker to look up.
         let mut shared = Vec::with_capacity(desired.and_then(Value::as_object).map_or(0, Map::len));
         for (object, key, value) in entries(desired) {
             let live_value = live.and_then(|live| live.get(key));

@@ -12,15 +12,15 @@ pub(super) fn appended(partners: &[Option<usize>], live_length: usize) -> Vec<Pl
     (0..live_length).map(Place::Live).chain(new.map(Place::New)).collect()
 }
 
-/// Each new item beside its neighbour in desired. With `rearrange`, the owner's items also swap
-/// places into desired's order. Foreign items stay where they are either way.
+/// Each new item beside its neighbour in desired. With `rearrange`, the owner's items also take
+/// desired's order among the positions that they hold. Foreign items stay where they are either way.
 pub(super) fn woven(partners: &[Option<usize>], live_length: usize, rearrange: bool) -> Vec<Place> {
     let in_desired_order: Vec<usize> = partners.iter().flatten().copied().collect();
     let mut base: Vec<usize> = (0..live_length).collect();
     if rearrange {
-        let mut seats = in_desired_order.clone();
-        seats.sort_unstable();
-        seats.into_iter().zip(&in_desired_order).for_each(|(seat, &live)| base[seat] = live);
+        let mut positions = in_desired_order.clone();
+        positions.sort_unstable();
+        positions.into_iter().zip(&in_desired_order).for_each(|(at, &live)| base[at] = live);
     }
     let (mut leading, mut following) = (Vec::new(), vec![Vec::new(); live_length]);
     let mut neighbour = None;
@@ -79,12 +79,12 @@ impl References {
     }
 
     pub fn hold_in(&self, order: &[Place], partners: &[Option<usize>]) -> bool {
-        let seats: HashMap<Place, usize> = order.iter().copied().zip(0..).collect();
+        let index_of: HashMap<Place, usize> = order.iter().copied().zip(0..).collect();
         let place = |(index, partner): (usize, &Option<usize>)| {
             partner.map_or(Place::New(index), Place::Live)
         };
         let positions: Vec<_> =
-            partners.iter().enumerate().map(|entry| seats.get(&place(entry)).copied()).collect();
+            partners.iter().enumerate().map(|entry| index_of.get(&place(entry)).copied()).collect();
         self.hold(&positions)
     }
 }

@@ -13,6 +13,7 @@
 //! ```
 
 mod copies;
+pub(crate) mod in_secret;
 mod name;
 mod pairs;
 mod place;
@@ -55,7 +56,7 @@ pub fn is_hidden(value: &Value) -> bool {
 pub fn hide_in_message(message: &str, objects: &[&Value]) -> String {
     let mut search = Search::default();
     for &object in objects {
-        search.found.extend(secret::values(object));
+        search.found.extend(in_secret::values(object));
         let mut object = object.clone();
         json::remove(&mut object, "status");
         search.hide(&mut object, Place::Ordinary);

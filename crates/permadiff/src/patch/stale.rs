@@ -31,11 +31,12 @@ impl<'a> StaleField<'a> {
         let (field, is_stale) = match *self {
             Self::Alias { alias, of } => return changed(of).then_some((alias, None)),
             Self::OneOf { object, field } => {
-                let mut rivals = object.fields().filter(|rival| rival.one_of() == field.one_of());
+                let mut alternatives =
+                    object.fields().filter(|other| other.one_of() == field.one_of());
                 (
                     field,
-                    rivals.any(|rival| {
-                        changed(rival.name()) && !after.parent[rival.name()].is_null()
+                    alternatives.any(|other| {
+                        changed(other.name()) && !after.parent[other.name()].is_null()
                     }),
                 )
             }

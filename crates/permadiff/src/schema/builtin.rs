@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::field::Field;
 use super::shape::{List, Object, ObjectRef, Order, Shape};
 use super::table::{self, Line};
-use crate::object::group;
+use crate::api_version::group;
 
 const TYPES: &str = include_str!("../../data/types.txt");
 

@@ -144,6 +144,10 @@ impl Field {
         self.keeps_zero
     }
 
+    pub(crate) fn is_type_checked(&self) -> bool {
+        self.is_type_checked
+    }
+
     pub(crate) fn is_required(&self) -> bool {
         self.required
     }

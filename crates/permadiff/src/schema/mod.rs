@@ -16,7 +16,6 @@ mod shape;
 mod table;
 #[cfg(test)]
 mod tests;
-mod writable;
 
 pub(crate) use builtin::{builtin, is_namespaced, named, type_names, unknown_kind};
 pub use by_name::may_be_default;
@@ -26,5 +25,3 @@ pub(crate) use field::{Attempt, AttemptCache, Field, Scope, Supplied};
 pub(crate) use profiles::{Markers, PROFILES};
 pub(crate) use recognise::recognise;
 pub(crate) use shape::{ANY, List, Object, Order, Shape};
-pub use writable::ValueError;
-pub(crate) use writable::{check_writable, mask_notes};

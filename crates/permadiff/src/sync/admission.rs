@@ -118,7 +118,7 @@ fn stable_part(path: &Path) -> &[Segment] {
     &segments[..index.unwrap_or(segments.len())]
 }
 
-/// Where one sent value has become two different ones, it may become any.
+/// Joins two lists of entries. If one sent value became two different ones, it may become any.
 pub(super) fn merge(known: &[Admitted], seen: impl IntoIterator<Item = Admitted>) -> Vec<Admitted> {
     let mut all: Vec<Admitted> = known.iter().copied().chain(seen).collect();
     all.sort_unstable();

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{Reply, Request};
 use crate::text::Printable;
-use crate::{Error, Report, credential, secret};
+use crate::{Error, Report, credential};
 
 /// Why a session failed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
@@ -153,7 +153,7 @@ pub(super) fn classify(reply: &Reply) -> FailureKind {
 /// The server's words, without the copies of the object that it likes to quote.
 fn cause(reply: &Reply, objects: &[&Value]) -> String {
     const MOST_CHARACTERS: usize = 1500;
-    let is_secret = objects.iter().any(|object| !secret::values(object).is_empty());
+    let is_secret = objects.iter().any(|object| !credential::in_secret::values(object).is_empty());
     let message = reply.message();
     let decoding = ["strict decoding error", "json: cannot unmarshal", "illegal base64 data"];
     let message = match decoding.iter().find_map(|words| message.rfind(words)) {

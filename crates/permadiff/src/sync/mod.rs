@@ -56,7 +56,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::identity::Identity;
-use crate::{Comparer, Error, Report, json, object, secret};
+use crate::{Comparer, Error, Report, json, object, secret, writable};
 use driver::{Answer, Driver};
 pub use failure::{Failure, FailureKind};
 pub use memory::Memory;
@@ -188,7 +188,7 @@ impl Session {
         if identity.name.is_empty() {
             return Err(Error::new("the object has no `metadata.name`"));
         }
-        crate::schema::check_writable(comparer, identity, &desired)?;
+        writable::check_writable(comparer, identity, &desired)?;
         let (name, is_secret) = (identity.name.to_owned(), identity.is_secret());
         let protocol = Protocol {
             comparer: comparer.clone().field_manager(comparer.writer()),

@@ -84,7 +84,7 @@ impl Protocol {
         failure.kind() == FailureKind::Conflict && self.attempt < self.options.max_attempts
     }
 
-    /// Doubles from 20 ms. With no source of randomness, a hash keeps rivals out of step.
+    /// Doubles from 20 ms. The engine has no random numbers, so a hash gives the jitter.
     fn backoff(&self, attempt: u32, live: &Value) -> Duration {
         let version = json::metadata(live, "resourceVersion").unwrap_or_default();
         let seed = [version, self.manager(), &self.desired.to_string()]
@@ -123,13 +123,13 @@ impl Protocol {
         let mut attempt = 1;
         loop {
             let reply = self.driver.send(request.clone()).await?;
-            let is_passing = match failure::classify(&reply) {
+            let is_transient = match failure::classify(&reply) {
                 FailureKind::Throttled => true,
                 FailureKind::Server => reply.status > 501 || reply.pause().is_some(),
                 _ => false,
             };
             let pause = reply.pause().unwrap_or_else(|| self.backoff(attempt + 2, &json::NULL));
-            if !is_passing || attempt >= self.options.max_attempts || pause > LONGEST_PAUSE {
+            if !is_transient || attempt >= self.options.max_attempts || pause > LONGEST_PAUSE {
                 return Ok(reply);
             }
             self.driver.wait(pause).await?;

@@ -6,7 +6,7 @@ use std::borrow::Cow;
 
 use serde_json::Value;
 
-use crate::{Error, json, object};
+use crate::{Error, api_version, json};
 
 /// What is compared in place of the objects as they were given.
 pub(crate) struct Converted<'a> {
@@ -53,5 +53,5 @@ fn is_route(object: &Value) -> bool {
 }
 
 fn is_kind(value: &Value, group: &str, kind: &str) -> bool {
-    value["kind"] == kind && value["apiVersion"].as_str().map(object::group) == Some(group)
+    value["kind"] == kind && value["apiVersion"].as_str().map(api_version::group) == Some(group)
 }

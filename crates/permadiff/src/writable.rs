@@ -5,10 +5,9 @@
 
 use serde_json::Value;
 
-use super::builtin::unknown_kind;
-use super::shape::{ANY, Shape};
 use crate::credential::{self, CHANGED, HIDDEN};
 use crate::identity::Identity;
+use crate::schema::{ANY, Shape, unknown_kind};
 use crate::secret::{DATA, PLAIN_DATA};
 use crate::{Comparer, Error, Path, Segment, json};
 
@@ -149,7 +148,7 @@ fn find_in_entry(
         Shape::Object(object) => object
             .get()
             .field(name)
-            .filter(|field| field.is_type_checked)
+            .filter(|field| field.is_type_checked())
             .map_or(&ANY, |f| f.shape()),
         _ => &ANY,
     };
