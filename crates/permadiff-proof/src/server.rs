@@ -78,6 +78,8 @@ impl Server {
             .env("APISERVER_FLAGS", flags)
             // With Go's default, the server spends much of its time collecting garbage.
             .env("GOGC", "400")
+            // The judge sends one request at a time, so more threads would only spin.
+            .env("GOMAXPROCS", "1")
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .spawn()

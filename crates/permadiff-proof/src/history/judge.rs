@@ -220,8 +220,7 @@ impl<'a> Judge<'a> {
         dry_run: bool,
         memory: Option<Memory>,
     ) -> Result<Synced> {
-        let options = Options::default().dry_run(dry_run);
-        let _ = caller;
+        let options = Options::default().dry_run(dry_run).recheck_admission(caller != Caller::Operator);
         let mut session = Session::new(&self.comparer, self.manifest.clone(), options)?
             .live(self.live.clone())
             .previous(self.given_previous().clone());
