@@ -152,9 +152,12 @@ impl Protocol {
 
     /// The pods or revisions that carry a set's labels and name.
     pub async fn owned(&self, resource: Resource, set: &Value) -> Attempt<Vec<Value>> {
-        let mut list =
-            self.call(Request::list(resource, Selector::of(set).to_query()), set).await?;
-        let Some(Value::Array(mut items)) = json::remove(&mut list, "items") else {
+        let request = Request::list(resource, Selector::of(set).to_query());
+        let mut reply = self.send(&request).await?;
+        if !reply.is_success() && failure::classify(&reply) != FailureKind::NotFound {
+            return Err(self.failure(&request, &reply, set));
+        }
+        let Some(Value::Array(mut items)) = json::remove(&mut reply.body, "items") else {
             return Ok(Vec::new());
         };
         let stem =
