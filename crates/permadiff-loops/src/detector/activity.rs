@@ -135,17 +135,13 @@ impl Activity {
         admitted: Vec<Difference>,
         step: Step<'_>,
     ) {
-        let index =
-            self.repeats.iter().position(|repeat| repeat.what == what).unwrap_or_else(|| {
-                self.repeats.push(Repeat {
-                    what,
-                    tally: Tally::new(step.at),
-                    admitted: Vec::new(),
-                });
-                self.repeats.len() - 1
-            });
-        self.repeats[index].tally.add(step);
-        self.repeats[index].admitted = admitted;
+        if self.repeats.iter().all(|repeat| repeat.what != what) {
+            self.repeats.push(Repeat { what, tally: Tally::new(step.at), admitted: Vec::new() });
+        }
+        if let Some(repeat) = self.repeats.iter_mut().find(|repeat| repeat.what == what) {
+            repeat.tally.add(step);
+            repeat.admitted = admitted;
+        }
     }
 
     /// Counts a pod in the current round of replacements.

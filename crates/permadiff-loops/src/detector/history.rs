@@ -292,15 +292,8 @@ impl History {
         {
             if activity.replacements.begins_round(&deletion, pod) {
                 activity.forget_older_than(settings.window, write.at);
-                let step = Step {
-                    number: activity.last_step(),
-                    at: write.at,
-                    writer: deletion.deleter.as_ref(),
-                    deleter: None,
-                    webhooks: &[],
-                    changes_template: false,
-                    recreates: false,
-                };
+                let (number, writer) = (activity.last_step(), deletion.deleter.as_ref());
+                let step = Step { number, at: write.at, writer, ..Step::default() };
                 activity.add_repeat(NeedlessWrite::PodsRecreated, Vec::new(), step);
             }
             activity.add_recreated_pod();
@@ -318,11 +311,8 @@ impl History {
         let mut finding = self.activity.as_ref()?.diagnose(id, threshold)?;
         finding.operator = self.operator;
         if finding.writers.is_empty() {
-            finding.evidence.extend(
-                self.principal
-                    .iter()
-                    .map(|name| format!("Most of the object belongs to `{name}`.")),
-            );
+            let note = |name| format!("Most of the object belongs to `{name}`.");
+            finding.evidence.extend(self.principal.iter().map(note));
         }
         let is_news = self.finding.as_ref().is_none_or(|earlier| {
             earlier.cause != finding.cause
@@ -344,10 +334,8 @@ fn begin_step<'a>(
         number: activity.next_step(),
         at,
         writer: request.map(|request| &request.writer),
-        deleter: None,
         webhooks: request.map_or(&[], |request| &request.webhooks),
-        changes_template: false,
-        recreates: false,
+        ..Step::default()
     }
 }
 

@@ -11,7 +11,7 @@ use crate::finding::mean_period;
 const MAX_NAMES: usize = 8;
 
 /// One write to an object.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct Step<'a> {
     /// Its position among the writes to this object.
     pub number: u64,
@@ -24,6 +24,7 @@ pub(super) struct Step<'a> {
     pub recreates: bool,
 }
 
+#[derive(Default)]
 pub(super) struct Tally {
     pub count: u32,
     pub rolls: u32,
@@ -40,19 +41,7 @@ pub(super) struct Tally {
 
 impl Tally {
     pub(super) fn new(at: Timestamp) -> Self {
-        Self {
-            count: 0,
-            rolls: 0,
-            pods_deleted: 0,
-            has_recreated: false,
-            first: at,
-            last: at,
-            last_step: 0,
-            last_step_rolled: false,
-            writers: BTreeSet::new(),
-            has_unnamed_writer: false,
-            webhooks: BTreeSet::new(),
-        }
+        Self { first: at, last: at, ..Self::default() }
     }
 
     pub(super) fn add(&mut self, step: Step<'_>) {

@@ -25,19 +25,6 @@ pub enum Cause {
 }
 
 impl Cause {
-    fn as_str(self) -> &'static str {
-        match self {
-            Self::Reorder => "reorder",
-            Self::Respell => "respell",
-            Self::Fight => "fight",
-            Self::Admission => "admission",
-            Self::Churn => "churn",
-            Self::Recreate => "recreate",
-            Self::NoOp => "no-op",
-            Self::Unknown => "unknown",
-        }
-    }
-
     /// What the cause means, in a few words.
     pub fn summary(self) -> &'static str {
         match self {
@@ -56,6 +43,15 @@ impl Cause {
 /// The name used in every output, such as `no-op`.
 impl fmt::Display for Cause {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.as_str())
+        f.write_str(match self {
+            Self::Reorder => "reorder",
+            Self::Respell => "respell",
+            Self::Fight => "fight",
+            Self::Admission => "admission",
+            Self::Churn => "churn",
+            Self::Recreate => "recreate",
+            Self::NoOp => "no-op",
+            Self::Unknown => "unknown",
+        })
     }
 }

@@ -111,7 +111,8 @@ impl Explanation {
 impl LogReader {
     /// A reader that hands the writes of audit logs to `detector`.
     pub fn new(detector: Detector) -> Self {
-        let (audit, postgres, solr, history) = Default::default();
+        let (audit, postgres, solr) = Default::default();
+        let history = SyncHistory::new(detector.differ().clone());
         Self {
             detector,
             audit,
@@ -151,14 +152,14 @@ impl LogReader {
         }
         splitter.flush(&mut |record| self.record(record));
         self.end_yaml_entry();
-        self.postgres.finish(self.detector.differ(), &mut self.history);
+        self.postgres.finish(&mut self.history);
         Ok(self.recognised() > before)
     }
 
     /// Returns the findings from everything read.
     pub fn finish(mut self) -> Explanation {
         self.audit.finish(&mut self.detector);
-        self.solr.finish(self.detector.differ(), &mut self.history);
+        self.solr.finish(&mut self.history);
         let (sources, warnings) = (self.sources(), self.warnings());
         let is_complete = self.broken_events <= CUT_AT_THE_ENDS
             && self.cut_off_inputs + self.audit.late_writes + self.detector.forgotten() == 0;
@@ -239,10 +240,9 @@ impl LogReader {
     fn line(&mut self, line: &str) {
         let line = pasted::without_colours(line);
         let line = pasted::with_straight_quotes(&line);
-        let differ = self.detector.differ();
-        if !self.solr.line(&line, differ, &mut self.history) {
+        if !self.solr.line(&line, &mut self.history) {
             for record in pasted::records(&line) {
-                self.postgres.line(record, differ, &mut self.history);
+                self.postgres.line(record, &mut self.history);
             }
         }
     }

@@ -13,7 +13,6 @@ use super::members::{self, Members, text};
 use super::mismatch::{self, Mismatch, MismatchKind};
 use super::sync_history::{LoggedSync, SyncHistory};
 use super::{go, time};
-use crate::differ::Differ;
 use crate::finding::ObjectId;
 use crate::operator::Operator;
 use crate::paths;
@@ -46,7 +45,7 @@ pub(super) struct SolrLog {
 
 impl SolrLog {
     /// Returns whether the line is this operator's.
-    pub(super) fn line(&mut self, line: &str, differ: &Differ, history: &mut SyncHistory) -> bool {
+    pub(super) fn line(&mut self, line: &str, history: &mut SyncHistory) -> bool {
         let phrases = [
             "Update required because",
             "Update Label",
@@ -70,7 +69,7 @@ impl SolrLog {
 
         if let Some(mismatch) = mismatch_in(message, &fields) {
             match object_in(&fields) {
-                Some(id) => self.add(id, at, mismatch, differ, history),
+                Some(id) => self.add(id, at, mismatch, history),
                 None if self.unnamed.len() < MAX_FIELDS => self.unnamed.push(mismatch),
                 None => {}
             }
@@ -78,26 +77,20 @@ impl SolrLog {
             return false;
         } else if let Some(id) = updated_object(message, &fields) {
             for mismatch in std::mem::take(&mut self.unnamed) {
-                self.add(id.clone(), at, mismatch, differ, history);
+                self.add(id.clone(), at, mismatch, history);
             }
-            self.close(&id, differ, history);
+            self.close(&id, history);
         }
         self.latest = self.latest.max(at);
         self.lines += 1;
         true
     }
 
-    pub(super) fn finish(&mut self, differ: &Differ, history: &mut SyncHistory) {
+    pub(super) fn finish(&mut self, history: &mut SyncHistory) {
         for mismatch in std::mem::take(&mut self.unnamed) {
-            self.add(
-                ObjectId::new("apps/v1", "StatefulSet", None, ""),
-                None,
-                mismatch,
-                differ,
-                history,
-            );
+            self.add(ObjectId::new("apps/v1", "StatefulSet", None, ""), None, mismatch, history);
         }
-        self.close_all(differ, history);
+        self.close_all(history);
         if let Some(cutoff) = self.latest.and_then(|latest| latest.checked_sub(SETTLES_WITHIN).ok())
         {
             history.settle_before(Operator::Solr, cutoff);
@@ -109,7 +102,6 @@ impl SolrLog {
         id: ObjectId,
         at: Option<Timestamp>,
         mismatch: Mismatch,
-        differ: &Differ,
         history: &mut SyncHistory,
     ) {
         let is_over = |sync: &LoggedSync| {
@@ -117,9 +109,9 @@ impl SolrLog {
                 || sync.mismatches.iter().any(|seen| seen.path == mismatch.path)
         };
         if self.open.get(&id).is_some_and(is_over) {
-            self.close(&id, differ, history);
+            self.close(&id, history);
         } else if self.open.len() > MAX_OPEN_SYNCS {
-            self.close_all(differ, history);
+            self.close_all(history);
         }
         self.open
             .entry(id.clone())
@@ -128,15 +120,15 @@ impl SolrLog {
             .push(mismatch);
     }
 
-    fn close_all(&mut self, differ: &Differ, history: &mut SyncHistory) {
+    fn close_all(&mut self, history: &mut SyncHistory) {
         for id in self.open.keys().cloned().collect::<Vec<_>>() {
-            self.close(&id, differ, history);
+            self.close(&id, history);
         }
     }
 
-    fn close(&mut self, id: &ObjectId, differ: &Differ, history: &mut SyncHistory) {
+    fn close(&mut self, id: &ObjectId, history: &mut SyncHistory) {
         let Some(mut sync) = self.open.remove(id) else { return };
-        sync.mismatches = mismatch::explain(differ, id, sync.mismatches);
+        sync.mismatches = mismatch::explain(&history.differ, id, sync.mismatches);
         if sync.mismatches.iter().any(|mismatch| mismatch.kind != MismatchKind::Defaulted) {
             // A field is logged whole, with the defaults around what differs.
             sync.mismatches.retain(|mismatch| mismatch.kind != MismatchKind::Defaulted);

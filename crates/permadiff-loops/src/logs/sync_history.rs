@@ -7,6 +7,7 @@ use permadiff::Path;
 
 use super::additions::{AUTOPILOT, Addition};
 use super::mismatch::{Mismatch, MismatchKind};
+use crate::differ::Differ;
 use crate::finding::{Cause, Difference, Finding, ObjectId, mean_period};
 use crate::operator::Operator;
 use crate::shown::showable;
@@ -55,8 +56,9 @@ struct FieldHistory {
     earlier_live: serde_json::Value,
 }
 
+#[derive(Default)]
 struct ObjectHistory {
-    operator: Operator,
+    operator: Option<Operator>,
     fields: Vec<FieldHistory>,
     syncs: u32,
     first: Option<Timestamp>,
@@ -70,28 +72,23 @@ struct ObjectHistory {
     settled: bool,
 }
 
-#[derive(Default)]
 pub(super) struct SyncHistory {
+    /// For the readers, to explain the values that they find.
+    pub differ: Differ,
     objects: BTreeMap<ObjectId, ObjectHistory>,
 }
 
 impl SyncHistory {
+    pub(super) fn new(differ: Differ) -> Self {
+        Self { differ, objects: BTreeMap::new() }
+    }
+
     pub(super) fn add(&mut self, sync: LoggedSync) {
         if self.objects.len() == MAX_OBJECTS && !self.objects.contains_key(&sync.id) {
             return;
         }
-        let object = self.objects.entry(sync.id).or_insert_with(|| ObjectHistory {
-            operator: sync.operator,
-            fields: Vec::new(),
-            syncs: 0,
-            first: None,
-            last: None,
-            addition: None,
-            replaced: false,
-            rolls: 0,
-            pods_deleted: 0,
-            settled: false,
-        });
+        let object = self.objects.entry(sync.id).or_default();
+        object.operator = Some(sync.operator);
         // Bug reports quote the same lines more than once.
         let is_new = sync.at.is_none() || (sync.at != object.last && sync.at != object.first);
         object.syncs = object.syncs.saturating_add(is_new.into());
@@ -115,7 +112,7 @@ impl SyncHistory {
 
     /// Marks as settled the operator's objects that it has not written since `cutoff`.
     pub(super) fn settle_before(&mut self, operator: Operator, cutoff: Timestamp) {
-        for object in self.objects.values_mut().filter(|object| object.operator == operator) {
+        for object in self.objects.values_mut().filter(|object| object.operator == Some(operator)) {
             object.settled |= object.last.is_some_and(|last| last < cutoff);
         }
     }
@@ -200,14 +197,12 @@ impl ObjectHistory {
             && cause == Cause::Unknown
             && !self.fields.is_empty()
             && self.fields.iter().all(is_routine);
-        finding.operator = Some(self.operator);
-        finding.writers = vec![self.operator.name().to_owned()];
+        finding.operator = self.operator;
+        finding.writers = self.operator.iter().map(|it| it.name().to_owned()).collect();
         (finding.cycles, finding.rolls, finding.pods_deleted) =
             (self.syncs, self.rolls, self.pods_deleted);
-        finding.period = self
-            .first
-            .zip(self.last)
-            .and_then(|(first, last)| mean_period(first, last, self.syncs));
+        let span = self.first.zip(self.last);
+        finding.period = span.and_then(|(first, last)| mean_period(first, last, self.syncs));
         (finding.last_seen, finding.replaced) = (self.last, self.replaced);
         finding.evidence = self.evidence();
         Some(finding)

@@ -178,16 +178,8 @@ impl ObjectRef {
         let spellings = [plural, singular, singular.strip_suffix('e').unwrap_or(singular)];
         let known =
             KINDS.iter().find(|kind| spellings.iter().any(|name| kind.eq_ignore_ascii_case(name)));
-        known.map_or_else(
-            || {
-                singular
-                    .chars()
-                    .take(1)
-                    .flat_map(char::to_uppercase)
-                    .chain(singular.chars().skip(1))
-                    .collect()
-            },
-            |kind| (*kind).to_owned(),
-        )
+        let mut letters = singular.chars();
+        let capitalised = letters.next().into_iter().flat_map(char::to_uppercase).chain(letters);
+        known.map_or_else(|| capitalised.collect(), |kind| (*kind).to_owned())
     }
 }

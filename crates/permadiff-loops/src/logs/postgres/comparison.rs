@@ -2,15 +2,18 @@
 
 use std::collections::BTreeMap;
 
+use jiff::Timestamp;
 use permadiff::{Path, Segment};
 use serde_json::Value;
 
 use super::line_diff::{self, Line};
 use super::reasons::BlamedField;
 use crate::differ::Differ;
+use crate::finding::ObjectId;
 use crate::logs::go;
 use crate::logs::mismatch::{self, Mismatch, MismatchKind};
 use crate::logs::sync_history::{LoggedSync, overlap};
+use crate::operator::Operator;
 
 const MAX_LINES: usize = 2000;
 
@@ -34,10 +37,10 @@ pub(super) struct Comparison {
 }
 
 impl Comparison {
-    pub(super) fn new(sync: LoggedSync, announced: bool) -> Self {
+    pub(super) fn new(id: ObjectId, at: Option<Timestamp>, announced: bool) -> Self {
         let (blames, spec_lines, annotation_lines, fields) = Default::default();
         Self {
-            sync,
+            sync: LoggedSync::new(id, Operator::Postgres, at),
             blames,
             announced,
             in_annotations: false,

@@ -20,10 +20,8 @@ use self::logrus::{Logrus, Record};
 use self::restarts::UnexplainedRestarts;
 use super::additions::Addition;
 use super::go;
-use super::sync_history::{LoggedSync, SyncHistory};
-use crate::differ::Differ;
+use super::sync_history::SyncHistory;
 use crate::finding::{Finding, ObjectId, elapsed};
-use crate::operator::Operator;
 
 const MAX_CLUSTERS: usize = 10_000;
 const MAX_REASONS: usize = 64;
@@ -52,13 +50,13 @@ pub(super) struct PostgresLog {
 }
 
 impl PostgresLog {
-    pub(super) fn line(&mut self, line: &str, differ: &Differ, history: &mut SyncHistory) {
-        self.logrus.line(line).for_each(|record| self.record(record, differ, history));
+    pub(super) fn line(&mut self, line: &str, history: &mut SyncHistory) {
+        self.logrus.line(line).for_each(|record| self.record(record, history));
     }
 
-    pub(super) fn finish(&mut self, differ: &Differ, history: &mut SyncHistory) {
-        self.logrus.finish().into_iter().for_each(|record| self.record(record, differ, history));
-        self.clusters.values_mut().for_each(|cluster| cluster.close(differ, history));
+    pub(super) fn finish(&mut self, history: &mut SyncHistory) {
+        self.logrus.finish().into_iter().for_each(|record| self.record(record, history));
+        self.clusters.values_mut().for_each(|cluster| cluster.close(history));
     }
 
     /// The clusters whose pods are restarted with no difference to show for it.
@@ -67,7 +65,7 @@ impl PostgresLog {
         clusters.filter_map(|cluster| cluster.restarts.finding(cluster.object(STATEFUL_SET, "")))
     }
 
-    fn record(&mut self, record: Record, differ: &Differ, history: &mut SyncHistory) {
+    fn record(&mut self, record: Record, history: &mut SyncHistory) {
         let announced = announcement(&record.message)
             .filter(|(kind, name)| *kind == STATEFUL_SET && name.contains('/'));
         let named = announced.map(|(_, name)| name).or(record.cluster.as_deref());
@@ -88,7 +86,7 @@ impl PostgresLog {
             .clusters
             .entry(name.clone())
             .or_insert_with(|| Cluster { name: name.clone(), ..Cluster::default() });
-        let understood = cluster.message(&record.message, record.at, differ, history);
+        let understood = cluster.message(&record.message, record.at, history);
         self.lines += u64::from(understood || record.cluster.is_some());
     }
 }
@@ -108,69 +106,46 @@ struct Cluster {
 
 impl Cluster {
     /// Returns whether the message says anything about a comparison.
-    fn message(
-        &mut self,
-        message: &str,
-        at: Option<Timestamp>,
-        differ: &Differ,
-        history: &mut SyncHistory,
-    ) -> bool {
+    fn message(&mut self, message: &str, at: Option<Timestamp>, history: &mut SyncHistory) -> bool {
         let (opening, body) = message.split_once('\n').unwrap_or((message, ""));
         if let Some((kind, name)) = announcement(message) {
-            self.close(differ, history);
+            self.close(history);
             self.updating |= message.contains(" has been changed");
-            self.comparison = Some(Comparison::new(
-                LoggedSync::new(self.object(kind, name), Operator::Postgres, at),
-                true,
-            ));
+            self.comparison = Some(Comparison::new(self.object(kind, name), at, true));
         } else if let Some(reason) = message.strip_prefix("reason: ") {
-            return self.reason(reason, at, differ, history);
+            return self.reason(reason, at, history);
         } else if let Some((name, reasons)) = pooler_update(message) {
-            self.close(differ, history);
-            let mut comparison = Comparison::new(
-                LoggedSync::new(
-                    self.object(("apps/v1", "Deployment"), name),
-                    Operator::Postgres,
-                    at,
-                ),
-                true,
-            );
-            comparison.blames.extend(
-                reasons
-                    .split_inclusive(") ")
-                    .take(MAX_REASONS)
-                    .flat_map(|reason| reasons::blames("Deployment", reason)),
-            );
+            self.close(history);
+            let id = self.object(("apps/v1", "Deployment"), name);
+            let mut comparison = Comparison::new(id, at, true);
+            let reasons = reasons.split_inclusive(") ").take(MAX_REASONS);
+            comparison
+                .blames
+                .extend(reasons.flat_map(|reason| reasons::blames("Deployment", reason)));
             self.comparison = Some(comparison);
         } else if let Some(line) = Line::parse(message) {
-            self.comparison_for_diff(at, differ, history).add_line(line);
+            self.comparison_for_diff(at, history).add_line(line);
         } else if opening.starts_with("metadata.annotation") {
-            let comparison = self.comparison_for_diff(at, differ, history);
+            let comparison = self.comparison_for_diff(at, history);
             comparison.in_annotations = true;
             comparison.add_fields(&["metadata", "annotations"], body);
         } else if opening.starts_with("spec diff between") || opening == "diff" {
-            self.comparison_for_diff(at, differ, history).add_fields(&["spec"], body);
+            self.comparison_for_diff(at, history).add_fields(&["spec"], body);
         } else {
-            self.progress(message, at, differ, history);
+            self.progress(message, at, history);
             return false;
         }
         true
     }
 
-    fn reason(
-        &mut self,
-        reason: &str,
-        at: Option<Timestamp>,
-        differ: &Differ,
-        history: &mut SyncHistory,
-    ) -> bool {
+    fn reason(&mut self, reason: &str, at: Option<Timestamp>, history: &mut SyncHistory) -> bool {
         let reason = reason
             .strip_prefix('"')
             .map_or_else(|| reason.to_owned(), |quoted| go::unquote(quoted).0);
         let Some(kind) = reasons::subject(&reason) else {
             // A patched operator may word its reasons freely, but a platform's annotation is still evidence.
             if let Some(addition) = Addition::annotation_in(&reason) {
-                self.close(differ, history);
+                self.close(history);
                 history.note_addition(&self.object(STATEFUL_SET, ""), addition);
             }
             return false;
@@ -186,12 +161,10 @@ impl Cluster {
                 && comparison.blames.len() < MAX_REASONS
         };
         if !self.comparison.as_ref().is_some_and(belongs) {
-            self.close(differ, history);
+            self.close(history);
         }
         let id = self.object(kind, "");
-        let comparison = self.comparison.get_or_insert_with(|| {
-            Comparison::new(LoggedSync::new(id, Operator::Postgres, at), false)
-        });
+        let comparison = self.comparison.get_or_insert_with(|| Comparison::new(id, at, false));
         comparison.blames.extend(blames.into_iter().take(MAX_REASONS));
         true
     }
@@ -199,26 +172,17 @@ impl Cluster {
     fn comparison_for_diff(
         &mut self,
         at: Option<Timestamp>,
-        differ: &Differ,
         history: &mut SyncHistory,
     ) -> &mut Comparison {
         if !self.comparison.as_ref().is_some_and(|comparison| is_near(comparison, at)) {
-            self.close(differ, history);
+            self.close(history);
         }
         let id = self.object(STATEFUL_SET, "");
-        self.comparison.get_or_insert_with(|| {
-            Comparison::new(LoggedSync::new(id, Operator::Postgres, at), false)
-        })
+        self.comparison.get_or_insert_with(|| Comparison::new(id, at, false))
     }
 
     /// Reads what the operator does after a comparison, and where a sync begins and ends.
-    fn progress(
-        &mut self,
-        message: &str,
-        at: Option<Timestamp>,
-        differ: &Differ,
-        history: &mut SyncHistory,
-    ) {
+    fn progress(&mut self, message: &str, at: Option<Timestamp>, history: &mut SyncHistory) {
         let sync = self
             .comparison
             .as_mut()
@@ -236,14 +200,14 @@ impl Cluster {
                 | "cluster has been updated",
                 _,
             ) => {
-                self.close(differ, history);
+                self.close(history);
                 self.updating = message.starts_with("update");
                 self.syncing = message.starts_with("syncing");
                 self.outdated.values_mut().for_each(|again| *again = false);
             }
             ("cluster has been synced", _) => {
                 self.restarts.end_sync();
-                self.close(differ, history);
+                self.close(history);
                 if std::mem::take(&mut self.syncing) {
                     self.outdated
                         .extract_if(.., |_, again| !*again)
@@ -255,10 +219,10 @@ impl Cluster {
         }
     }
 
-    fn close(&mut self, differ: &Differ, history: &mut SyncHistory) {
+    fn close(&mut self, history: &mut SyncHistory) {
         let Some(mut comparison) = self.comparison.take() else { return };
         comparison.sync.requested = self.updating;
-        let Some(sync) = comparison.close(differ) else { return };
+        let Some(sync) = comparison.close(&history.differ) else { return };
         if self.outdated.len() < MAX_REASONS {
             self.outdated.insert(sync.id.clone(), true);
         }

@@ -49,10 +49,8 @@ impl UnexplainedRestarts {
         finding.operator = Some(Operator::Postgres);
         finding.writers = vec![Operator::Postgres.name().to_owned()];
         (finding.cycles, finding.rolls, finding.pods_deleted) = (self.count, self.count, self.pods);
-        finding.period = self
-            .first
-            .zip(self.last)
-            .and_then(|(first, last)| mean_period(first, last, self.count));
+        let span = self.first.zip(self.last);
+        finding.period = span.and_then(|(first, last)| mean_period(first, last, self.count));
         finding.last_seen = self.last;
         finding.evidence.push(
             "The operator restarts the pods, and logs no difference in the StatefulSet.".to_owned(),
