@@ -1,5 +1,7 @@
 //! What to do about a loop: the fix for the operator's author, and stopgaps for its user.
 
+mod cure;
+
 use std::collections::BTreeMap;
 
 use permadiff::{Path, Segment, credential};
@@ -16,8 +18,11 @@ impl Finding {
     }
 
     /// What its user can do today, without a rebuild. There is always at least one.
+    ///
+    /// Changes of configuration come first. Then comes the lightest of `permadiff hold`, `guard`
+    /// and `proxy` that cures the loop, or word that none does.
     pub fn stopgaps(&self) -> Vec<String> {
-        stopgaps(self)
+        [stopgaps(self), cure::cures(self)].concat()
     }
 }
 
