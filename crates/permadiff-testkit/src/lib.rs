@@ -21,6 +21,7 @@
 mod audit;
 mod cluster;
 mod namespace;
+mod own_cluster;
 mod user;
 mod webhook;
 mod workload;
@@ -28,5 +29,6 @@ mod workload;
 pub use audit::{Audit, AuditedRequest, Counts};
 pub use cluster::{audit_log, eventually, kubeconfig};
 pub use namespace::Namespace;
+pub use own_cluster::OwnCluster;
 pub use user::User;
 pub use webhook::{ActiveWebhook, Webhook};
