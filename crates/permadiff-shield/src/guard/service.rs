@@ -22,8 +22,9 @@ use crate::server::respond;
 const LARGEST_BODY: usize = 7 << 20;
 /// The API server has given up long before.
 const PATIENCE: Duration = Duration::from_secs(10);
-const PAGE: usize = 16 << 10;
-/// All the bodies that are being read share these, so that stalled clients cannot fill our memory.
+const PAGE: usize = 64 << 10;
+/// The bodies that are being read share these, so that stalled clients cannot fill our memory.
+/// Each body's first page is its own, so that they cannot crowd out an ordinary review either.
 static PAGES: Semaphore = Semaphore::const_new((16 << 20) / PAGE);
 
 pub(super) struct Service {
@@ -104,8 +105,7 @@ async fn read(body: &mut Incoming, deadline: Instant) -> Result<Vec<u8>, Vec<u8>
         while let Some(frame) = body.frame().await {
             let data = frame.ok()?.into_data().unwrap_or_default();
             bytes.extend_from_slice(&data);
-            // By the page, or a body sent byte by byte would need a permit for each.
-            while permits.len() * PAGE < bytes.len() {
+            while (1 + permits.len()) * PAGE < bytes.len() {
                 permits.push(PAGES.try_acquire().ok().filter(|_| bytes.len() <= LARGEST_BODY)?);
             }
         }
