@@ -10,6 +10,7 @@
 
 mod equality;
 mod generate;
+mod guard;
 mod history;
 mod json;
 mod openapi;
@@ -22,6 +23,7 @@ mod table;
 mod trial;
 mod trials;
 
+pub use guard::{GuardTally, run_guarded};
 pub use history::{Cluster, History, Tally, run_histories};
 pub use openapi::{OpenApi, Place, Trail};
 pub use run::{Summary, run};

@@ -7,7 +7,9 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use clap::{Args, Parser};
 use futures::future::try_join_all;
-use permadiff_proof::{Cluster, Features, History, Server, Summary, Trial, run, run_histories};
+use permadiff_proof::{
+    Cluster, Features, History, Server, Summary, Trial, run, run_guarded, run_histories,
+};
 
 /// Starts an API server, and lets it judge permadiff.
 #[derive(Parser)]
@@ -32,6 +34,14 @@ enum Command {
         #[command(flatten)]
         sample: Sample,
     },
+    /// Write generated edits both directly and under the guard
+    Guard {
+        /// Stop after this many stored edits
+        count: usize,
+        /// The same seed gives the same run
+        #[arg(long, default_value_t = 1)]
+        seed: u64,
+    },
     /// Run the trials and histories in a file: one a line, as a fault prints them
     Replay { file: PathBuf },
 }
@@ -53,6 +63,7 @@ async fn main() -> Result<ExitCode> {
             edits(count, &sample, jobs, unreached).await?
         }
         Command::Histories { count, sample } => histories(count, &sample).await?,
+        Command::Guard { count, seed } => guarded(count, seed).await?,
         Command::Replay { file } => replay(&file).await?,
     };
     Ok(if faults == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
@@ -92,6 +103,14 @@ async fn histories(count: usize, sample: &Sample) -> Result<usize> {
     });
     let total = total.await?;
     println!("seed {}\n{total}", sample.seed);
+    Ok(total.faults.len())
+}
+
+async fn guarded(count: usize, seed: u64) -> Result<usize> {
+    let (server, mut report) = (Server::start(Features::Webhooks).await?, reporter(seed));
+    let total = run_guarded(&server, seed, count, |so_far| report(so_far.edits, &so_far.faults));
+    let total = total.await?;
+    println!("Kubernetes 1.{}, seed {seed}\n{total}", server.minor());
     Ok(total.faults.len())
 }
 

@@ -2,6 +2,7 @@
 
 mod edits;
 mod filled;
+mod guard;
 mod types;
 mod updates;
 
