@@ -13,7 +13,7 @@ const GUARD_WEBHOOKS: &str = ".guard.permadiff";
 const NO_CURE: &str = "None of `permadiff hold`, `guard` and `proxy`";
 
 /// Lightest first. A hold also stops real upgrades, so a cure that does not may follow it.
-pub(super) fn cures(finding: &Finding) -> Vec<String> {
+pub(crate) fn cures(finding: &Finding) -> Vec<String> {
     let cause = finding.cause;
     let is_needless = matches!(cause, Cause::Reorder | Cause::Respell | Cause::Admission);
     let is_postgres = finding.operator == Some(Operator::Postgres);
@@ -72,7 +72,7 @@ pub(super) fn cures(finding: &Finding) -> Vec<String> {
 fn deletes(finding: &Finding) -> bool {
     let is_database =
         finding.operator == Some(Operator::Postgres) && finding.object.kind() == "StatefulSet";
-    finding.cause == Cause::Recreate || is_database
+    finding.replaced || finding.cause == Cause::Recreate || is_database
 }
 
 fn hold(finding: &Finding, user: &str) -> String {
@@ -224,6 +224,7 @@ mod tests {
             (known(postgres(looping(Cause::Reorder, ENV))), "proxy+veto"),
             (known(postgres(looping(Cause::Fight, ENV))), "none"),
             (known(looping(Cause::Recreate, ENV)), "none"),
+            (known(Finding { replaced: true, ..looping(Cause::Reorder, ENV) }), "none"),
             (
                 finding("ConfigMap", Cause::Reorder, "data.peers", [json!("a,b"), json!("b,a")]),
                 "none",
