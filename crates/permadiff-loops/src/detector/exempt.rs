@@ -41,7 +41,7 @@ pub(super) fn controller(object: &Value) -> Option<(&str, &str)> {
 }
 
 /// Whether a field holds a leader's lock or a program's status, as ConfigMaps often do.
-pub(super) fn is_heartbeat(id: &ObjectId, path: &Path, object: &Value) -> bool {
+pub(crate) fn is_heartbeat(id: &ObjectId, path: &Path, object: &Value) -> bool {
     if paths::is_in_pod_template(path) {
         return false;
     }
@@ -49,7 +49,7 @@ pub(super) fn is_heartbeat(id: &ObjectId, path: &Path, object: &Value) -> bool {
 }
 
 /// Whether the whole object is such a lock or status.
-pub(super) fn is_lock(id: &ObjectId, object: &Value) -> bool {
+pub(crate) fn is_lock(id: &ObjectId, object: &Value) -> bool {
     let mut annotations = object["metadata"]["annotations"].as_object().into_iter().flatten();
     id.kind() == "ConfigMap"
         && (words(id.name()).last().is_some_and(is_heartbeat_word)
@@ -61,7 +61,7 @@ fn is_heartbeat_word(word: String) -> bool {
 }
 
 /// Whether one writer moves this field back and forth in normal work, as with `replicas`.
-pub(super) fn is_scaling_field(path: &Path) -> bool {
+pub(crate) fn is_scaling_field(path: &Path) -> bool {
     let is_count = |word: String| matches!(word.as_str(), "replicas" | "instances");
     matches!(path.last_field(), "suspend" | "paused" | "parallelism" | "partition")
         || words(path.last_field()).any(is_count)

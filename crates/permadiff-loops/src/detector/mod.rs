@@ -7,7 +7,7 @@
 mod activity;
 mod admission;
 mod edits;
-mod exempt;
+pub(crate) mod exempt;
 mod field;
 mod history;
 mod ownership;
@@ -185,6 +185,11 @@ impl Detector {
         self.forgotten
     }
 
+    /// The threshold and the window.
+    pub(crate) fn limits(&self) -> (u32, Duration) {
+        (self.settings.threshold, self.settings.window)
+    }
+
     pub(crate) fn differ(&self) -> &Differ {
         &self.settings.differ
     }
@@ -198,6 +203,7 @@ impl Detector {
         }
         let pod = match (write.id.api_version(), write.id.kind(), write.verb) {
             ("v1", "Pod", Verb::Create | Verb::Delete) => Some(Pod::of(&write.id, object)?),
+            ("v1", "Pod", Verb::Update) if write.request.is_some() => None,
             ("v1", "Pod", _) => return None,
             _ => None,
         };

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use permadiff::annotations;
 use serde_json::{Value, json};
 
 use super::edits::Transition;
@@ -124,7 +125,7 @@ fn from_templates(detector: &Detector, id: &ObjectId, revisions: &[Revision]) ->
         |deltas: &Vec<Delta>| deltas.iter().all(|delta| delta.kind != DeltaKind::Changed);
     let stamped = |deltas: &Vec<Delta>| {
         deltas.iter().all(|delta| {
-            delta.path.last_field() != "kubectl.kubernetes.io/restartedAt"
+            delta.path.last_field() != annotations::RESTART_STAMP
                 && is_volatile(&delta.path, delta.old.as_ref(), delta.new.as_ref())
         })
     };

@@ -6,6 +6,7 @@ use std::io::{BufReader, Write as _};
 use flate2::Compression;
 use flate2::read::DeflateDecoder;
 use flate2::write::DeflateEncoder;
+use permadiff::annotations;
 use serde_json::Value;
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -19,13 +20,13 @@ const KEPT_METADATA: &[&str] = &["name", "namespace", "labels", "annotations", "
 
 /// Annotations that hold a copy of the object, count its revisions, or would hide its changes.
 const BOOKKEEPING: &[&str] = &[
-    "kubectl.kubernetes.io/last-applied-configuration",
+    annotations::LAST_APPLIED,
     "banzaicloud.com/last-applied",
     "objectset.rio.cattle.io/applied",
     "kapp.k14s.io/original",
     REVISION_ANNOTATION,
     "deprecated.daemonset.template.generation",
-    "permadiff/rules",
+    annotations::RULES,
 ];
 
 /// Strips an object down to what its writers chose.
