@@ -71,7 +71,7 @@ pub(crate) fn unknown<'k>(
     name: &str,
     known: impl IntoIterator<Item = &'k str>,
 ) -> Error {
-    const MOST_LISTED: usize = 12;
+    const MOST_LISTED: usize = 16;
     let known: Vec<&str> = known.into_iter().collect();
     let likeness = |candidate: &str| {
         strsim::normalized_damerau_levenshtein(&name.to_lowercase(), &candidate.to_lowercase())

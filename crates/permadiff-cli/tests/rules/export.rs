@@ -57,6 +57,8 @@ fn whatever_is_wider_or_left_out_gets_a_warning() {
         ("argocd", json!({"ignoreManagers": ["vpa-*"]}), LEFT_OUT),
         ("argocd", json!({"enforce": ["spec.x"]}), LEFT_OUT),
         ("argocd", json!({"compare": {"spec.x": "core/v1/PodSpec"}}), LEFT_OUT),
+        ("argocd", json!({"compare": {"data.x": "ini"}}), WIDER),
+        ("argocd", json!({"compare": {"spec": "zero-is-absent"}}), LEFT_OUT),
         ("argocd", json!({"ignore": ["**"]}), LEFT_OUT),
         ("flux", json!({"compare": {"spec.x": "at-least"}}), WIDER),
         ("flux", json!({"match": {"labels": {"tier": "d*"}}, "ignore": ["spec.x"]}), WIDER),
@@ -119,4 +121,17 @@ fn a_secrets_string_data_is_exported_as_data() {
     }
     let (list, _) = export_rules("argocd", &json!([{"ignore": ["stringData.password"]}]));
     assert_eq!(list[0]["jsonPointers"], json!(["/data/password", "/stringData/password"]));
+}
+
+#[test]
+fn zero_is_absent_is_exported_only_for_the_zeros_that_the_objects_have() {
+    let sandbox = Sandbox::with_pair(
+        &widget("w", json!({"on": false, "n": 1})),
+        &widget("w", json!({"n": 1})),
+    );
+    sandbox.write_rules(&json!([{"compare": {"spec": "zero-is-absent"}}]));
+    let flags = format!("rules.yaml {PAIR}");
+    let (argocd, _) = export(&sandbox, "argocd", &flags);
+    assert_eq!(argocd[0]["jqPathExpressions"], json!([".spec.on | select(. == false)"]));
+    assert_eq!(export(&sandbox, "flux", &flags).0[0]["paths"], json!(["/spec/on"]));
 }

@@ -26,7 +26,12 @@ fn each_cause_gets_the_narrowest_rule_that_its_values_allow() {
     for (cause, difference, expected) in [
         ("reorder", among(json!([["a", "b"], ["b", "a"]])), Some("spec.x: unordered")),
         ("reorder", among(json!([])), Some("spec.x: unordered")),
-        ("reorder", among(json!(["a,b", "b,a"])), Some("spec.x: ignore")),
+        ("reorder", among(json!(["a,b", "b,a"])), Some("spec.x: comma-set")),
+        ("reorder", among(json!(["a=1\nb=2", "b=2\na=1"])), Some("spec.x: ini")),
+        ("reorder", among(json!(["[1,2]", "[2,1]"])), Some("spec.x: json-unordered")),
+        ("reorder", among(json!(["a b", "b a"])), Some("spec.x: ignore")),
+        ("fight", among(json!([false, null])), Some("spec.x: zero-is-absent")),
+        ("fight", among(json!([true, null])), Some("spec.x: ignore")),
         ("respell", among(json!(["1Gi", "1024Mi", 1_073_741_824])), Some("spec.x: quantity")),
         ("respell", among(json!([null, "TCP"])), None),
         ("fight", among(json!([3, 5])), Some("spec.x: ignore")),

@@ -11,6 +11,10 @@ fn learned_rules_replace_those_of_the_cases_and_still_report_a_neighbouring_edit
         ("args-shuffled-between-runs", format!("{container}/args/1"), "args"),
         ("args-shuffled-between-runs", format!("{container}/image"), "image"),
         ("duration-respelled-in-custom-resource", "/spec/names/0".to_owned(), "names"),
+        ("flag-pairs-shuffled", format!("{container}/args/2"), "args"),
+        ("ini-lines-shuffled", "/data/agent.conf".to_owned(), "agent.conf"),
+        ("json-array-shuffled", "/metadata/annotations/example.com~1links".to_owned(), "links"),
+        ("zeros-dropped-by-controller", "/spec/description".to_owned(), "description"),
         ("image-rewritten-to-mirror", format!("{container}/imagePullPolicy"), "imagePullPolicy"),
         (
             "webhook-selector-extended-by-platform",
@@ -77,6 +81,12 @@ fn the_narrowest_remedy_wins() {
         (json!("{\"a\": 1, \"b\": 2}"), json!("{\"b\":2,\"a\":1}"), &["spec.x: json"]),
         (json!("a: 1\nb: 2\n"), json!("b: 2\na: 1"), &["spec.x: yaml"]),
         (json!("pg:17"), json!("mirror.example/pg:17"), &["spec.x: image"]),
+        (json!("[1, [2, 3]]"), json!("[[3,2],1]"), &["spec.x: json-unordered"]),
+        (json!("--on=a,b"), json!("--on=b,a"), &["spec.x: comma-set"]),
+        (json!(["run", "--on=a,b"]), json!(["run", "--on=b,a"]), &["spec.x[*]: comma-set"]),
+        (json!("a=1\nb=2\n"), json!("b=2\na=1\n"), &["spec.x: ini"]),
+        (json!({"on": false, "n": 1}), json!({"n": 1}), &["spec.x.on: zero-is-absent"]),
+        (json!({"on": true, "n": 1}), json!({"n": 1}), &["spec.x.on: ignore"]),
         (json!("100m"), json!("250m"), &["spec.x: at-least"]),
         (json!("250m"), json!("100m"), &["spec.x: ignore"]),
         (json!(["a", "b"]), json!(["b", "a"]), &["spec.x: unordered"]),
@@ -305,4 +315,25 @@ fn no_selector_or_filter_holds_a_credential_or_its_placeholder() {
     let export = sandbox.succeed(&format!("rules export --to argocd {flags}")).stdout;
     assert!(export.contains(".spec.args[1]"), "{export}");
     assert!(!export.contains("hunter") && !export.contains("hidden"), "{export}");
+}
+
+#[test]
+fn a_mode_that_is_learned_from_a_shuffle_still_reports_its_twin() {
+    for (shuffled, twin, mode) in [
+        ("flag-pairs-shuffled", "flag-pairs-values-swapped", "comma-set"),
+        ("ini-lines-shuffled", "ini-line-moved-to-other-section", "ini"),
+        ("json-array-shuffled", "json-array-values-swapped", "json-unordered"),
+        ("zeros-dropped-by-controller", "zeros-dropped-and-flag-turned-off", "zero-is-absent"),
+    ] {
+        let (teacher, flags) = Sandbox::with_case(shuffled);
+        let rules = teacher.learn(&flags);
+        let learned = verdicts(&rules);
+        assert!(
+            !learned.is_empty() && learned.iter().all(|line| line.ends_with(mode)),
+            "{learned:?}"
+        );
+        let (sandbox, flags) = Sandbox::with_case(twin);
+        sandbox.write("learned.yaml", support::rule_file(&rules).to_string());
+        assert_eq!(sandbox.changes_left(&flags).len(), 1, "{twin}");
+    }
 }

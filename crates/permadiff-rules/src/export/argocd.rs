@@ -99,8 +99,9 @@ fn is_noticed(difference: &Explained<'_>) -> bool {
 fn harmless_values<'a>(difference: &'a Explained<'_>, path: &Path) -> Option<Vec<&'a Value>> {
     let ignored = difference.ignored;
     let is_added_item = ends_in_index(path) && ignored.desired().is_none();
-    let is_harmless =
-        is_added_item || matches!(ignored.reason(), Reason::Default | Reason::Equivalent);
+    let is_harmless = is_added_item
+        || difference.is_zero
+        || matches!(ignored.reason(), Reason::Default | Reason::Equivalent);
     let values: Vec<_> = ignored.desired().into_iter().chain(ignored.live()).collect();
     let are_known =
         !difference.pair.id.is_secret() && !values.iter().copied().any(credential::is_hidden);

@@ -11,6 +11,9 @@ use super::{Input, Warnings};
 use crate::Pair;
 use crate::stable_path::StablePaths;
 
+/// It usually covers a whole `spec`, so only the differences that it explains are exported.
+const ZERO_IS_ABSENT: &str = "zero-is-absent";
+
 /// A place that a rule leaves out or compares loosely.
 pub struct Exclusion<'a> {
     pub rule: &'a Rule,
@@ -36,6 +39,11 @@ impl<'a> Exclusion<'a> {
         let is_exportable = |place: &Self| match place.mode {
             // The other tools hold every list to its order anyway.
             Some("ordered") => false,
+            Some(ZERO_IS_ABSENT) => {
+                let why = "`zero-is-absent` would hide every edit there; -f covers the differences that it explains";
+                warnings.left_out(place, why);
+                false
+            }
             Some(mode) if mode.contains('/') => {
                 warnings.left_out(
                     place,
@@ -84,12 +92,14 @@ pub fn caption(rule: &Rule) -> String {
     rule.note().reason().map_or_else(|| format!("From {}", origin(rule)), str::to_owned)
 }
 
-/// A difference that permadiff ignores, though no path in a rule file says so.
+/// A difference that permadiff ignores, and that no exported path of a rule covers.
 pub struct Explained<'a> {
     pub pair: &'a Pair,
     pub ignored: &'a Ignored,
     /// Whether `ignoreManagers` in a rule file decided it.
     pub by_manager_rule: bool,
+    /// Whether `zero-is-absent` decided it.
+    pub is_zero: bool,
     paths: Rc<StablePaths<'a>>,
 }
 
@@ -99,17 +109,22 @@ impl<'a> Input<'a> {
         let mut explained = Vec::new();
         for pair in self.pairs {
             let paths = Rc::new(StablePaths::new(pair));
+            let matching = self.rules.matching(&pair.desired, &pair.live);
             // A sync undoes an edit by hand, and so ends that difference.
             for ignored in pair.report.ignored().iter().filter(|ignored| !ignored.by_hand()) {
                 let in_file = ignored.rule().is_some_and(|note| notes.contains(note));
                 let by_manager_rule = in_file && ignored.manager().is_some();
-                if by_manager_rule || !in_file {
-                    explained.push(Explained {
-                        pair,
-                        ignored,
-                        by_manager_rule,
-                        paths: paths.clone(),
-                    });
+                let covering = matching.covering(ignored.path());
+                let has_verb = |verb| covering.iter().any(|path| path.verb == verb);
+                let is_zero = in_file
+                    && !by_manager_rule
+                    && ignored.desired().zip(ignored.live()).is_none()
+                    && has_verb(ZERO_IS_ABSENT)
+                    && !has_verb("ignore")
+                    && !has_verb("superset");
+                if by_manager_rule || is_zero || !in_file {
+                    let paths = paths.clone();
+                    explained.push(Explained { pair, ignored, by_manager_rule, is_zero, paths });
                 }
             }
         }
@@ -180,6 +195,7 @@ impl Explained<'_> {
             (_, Reason::Equivalent) => "The same value comes in another spelling.",
             (_, Reason::Reordered) => "The same items come in another order.",
             (_, Reason::Admission) => "Admission changes what is sent.",
+            _ if self.is_zero => "A zero value is dropped or added.",
             _ => "Another writer sets it.",
         }
         .to_owned()

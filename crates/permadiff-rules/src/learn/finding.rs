@@ -107,6 +107,10 @@ impl Finding {
             // What is left of the other causes is defaults, which need no rule.
             _ => return Ok(None),
         };
+        let zeros = Remedy::ZeroIsAbsent;
+        if values.iter().any(Value::is_null) && difference.vanishes_under(zeros)? {
+            return Ok(propose(zeros, zeros.symptom(), at_any_index(&path)));
+        }
         Ok(propose(Remedy::Ignore, symptom, path))
     }
 
@@ -131,30 +135,33 @@ impl Difference {
         if others.is_empty() || self.values.iter().any(is_unknown) {
             return Ok(None);
         }
-        let holder =
-            |value: &Value| json!({"apiVersion": "permadiff/v1", "kind": "Sample", "value": value});
-        let in_holder = Path::from_fields(&["value"]);
         let for_lists = first.is_array().then_some(Remedy::Unordered);
         for remedy in for_lists.into_iter().chain(Remedy::FOR_SCALARS) {
-            if !others.iter().all(|other| amounts::permits(remedy, path, [first, other])) {
-                continue;
-            }
-            let comparer = Comparer::new().rules(proposal::trial_rules([(remedy, &in_holder)])?);
-            let accepts = |desired, live| {
-                let report = comparer.compare_versions(&holder(desired), &holder(live));
-                report.is_ok_and(|report| report.changes().is_empty())
-            };
             // Of two numbers one is always the larger, so `at-least` needs a known direction.
-            let may_swap = !self.is_directed && remedy != Remedy::AtLeast;
-            if (self.is_directed || may_swap)
-                && others
-                    .iter()
-                    .all(|other| accepts(first, other) || (may_swap && accepts(other, first)))
+            if (self.is_directed || remedy != Remedy::AtLeast)
+                && others.iter().all(|other| amounts::permits(remedy, path, [first, other]))
+                && self.vanishes_under(remedy)?
             {
                 return Ok(Some(remedy));
             }
         }
         Ok(None)
+    }
+
+    /// Whether there are several values, and all compare as equal to the first under this mode.
+    fn vanishes_under(&self, remedy: Remedy) -> Result<bool, Error> {
+        let [first, others @ ..] = &self.values[..] else { return Ok(false) };
+        let holder =
+            |value: &Value| json!({"apiVersion": "permadiff/v1", "kind": "Sample", "value": value});
+        let rules = proposal::trial_rules([(remedy, &Path::from_fields(&["value"]))])?;
+        let comparer = Comparer::new().rules(rules);
+        let accepts = |desired, live| {
+            let report = comparer.compare_versions(&holder(desired), &holder(live));
+            report.is_ok_and(|report| report.changes().is_empty())
+        };
+        let is_equal =
+            |other| accepts(first, other) || (!self.is_directed && accepts(other, first));
+        Ok(!others.is_empty() && others.iter().all(is_equal))
     }
 }
 

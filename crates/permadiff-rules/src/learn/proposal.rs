@@ -15,6 +15,10 @@ pub enum Remedy {
     Json,
     Image,
     Yaml,
+    JsonUnordered,
+    CommaSet,
+    Ini,
+    ZeroIsAbsent,
     Unordered,
     AtLeast,
     Superset,
@@ -23,8 +27,17 @@ pub enum Remedy {
 
 impl Remedy {
     /// The modes that compare two scalars, in the order in which to try them.
-    pub const FOR_SCALARS: [Self; 6] =
-        [Self::Quantity, Self::Duration, Self::Json, Self::Image, Self::Yaml, Self::AtLeast];
+    pub const FOR_SCALARS: [Self; 9] = [
+        Self::Quantity,
+        Self::Duration,
+        Self::Json,
+        Self::Image,
+        Self::Yaml,
+        Self::JsonUnordered,
+        Self::CommaSet,
+        Self::Ini,
+        Self::AtLeast,
+    ];
 
     /// `ignore`, or the mode's name under `compare`.
     pub fn verb(self) -> &'static str {
@@ -34,6 +47,10 @@ impl Remedy {
             Self::Json => "json",
             Self::Image => "image",
             Self::Yaml => "yaml",
+            Self::JsonUnordered => "json-unordered",
+            Self::CommaSet => "comma-set",
+            Self::Ini => "ini",
+            Self::ZeroIsAbsent => "zero-is-absent",
             Self::Unordered => "unordered",
             Self::AtLeast => "at-least",
             Self::Superset => "superset",
@@ -57,6 +74,16 @@ impl Remedy {
             Self::Json => "only the layout and key order of the JSON text",
             Self::Image => "a move to another registry, and a digest dropped from the same tag",
             Self::Yaml => "the layout, key order and comments of the YAML text",
+            Self::JsonUnordered => {
+                "the layout of the JSON text, and the order in each of its arrays"
+            }
+            Self::CommaSet => "the order of the items between the commas",
+            Self::Ini => {
+                "the layout and comments of the file, and the order of its sections and keys"
+            }
+            Self::ZeroIsAbsent => {
+                "adding or removing a field that holds false, 0 or an empty value"
+            }
             Self::Unordered => "a change of order, in the list and in any list inside it",
             Self::AtLeast => "lowering the value, and raising it no further than live's",
             Self::Superset => "removing an item, and a change of order",
@@ -72,6 +99,10 @@ impl Remedy {
             Self::Json => "The same JSON comes in another layout",
             Self::Image => "The same image comes from a mirror or with a digest",
             Self::Yaml => "The same YAML comes in another layout",
+            Self::JsonUnordered => "The same JSON comes with its arrays in another order",
+            Self::CommaSet => "The same comma-separated items come in another order",
+            Self::Ini => "The same settings come in another order or layout",
+            Self::ZeroIsAbsent => "A zero value is dropped or added",
             Self::Unordered => "The same items come in another order",
             Self::AtLeast => "The value is raised",
             Self::Superset => "Items are added to the list",

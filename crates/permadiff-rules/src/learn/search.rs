@@ -34,8 +34,8 @@ pub fn run(pair: &Pair, is_dry_run: bool) -> Result<(Vec<Proposal>, Cow<'_, Repo
         for lists in search.changed_lists_by_depth().into_values() {
             search.try_unordered(lists)?;
         }
-        for remedy in Remedy::FOR_SCALARS {
-            search.try_scalar_mode(remedy)?;
+        for remedy in Remedy::FOR_SCALARS.into_iter().chain([Remedy::ZeroIsAbsent]) {
+            search.try_mode(remedy)?;
         }
         search.cover_the_rest()?;
     }
@@ -74,9 +74,9 @@ impl Search<'_> {
         self.keep(helpful.collect())
     }
 
-    /// Keeps the mode for each scalar whose change goes away under it.
-    fn try_scalar_mode(&mut self, remedy: Remedy) -> Result<(), Error> {
-        let candidate = |change| Some((change, self.scalar_proposal(remedy, change)?));
+    /// Keeps the mode for each change that goes away under it.
+    fn try_mode(&mut self, remedy: Remedy) -> Result<(), Error> {
+        let candidate = |change| Some((change, self.candidate(remedy, change)?));
         let (changes, candidates): (Vec<&Change>, Vec<Proposal>) =
             self.report.changes().iter().filter_map(candidate).unzip();
         if candidates.is_empty() {
@@ -88,12 +88,34 @@ impl Search<'_> {
         self.keep(helpful.map(|(_, proposal)| proposal).collect())
     }
 
-    fn scalar_proposal(&self, remedy: Remedy, change: &Change) -> Option<Proposal> {
-        let (desired, live) = change.desired().zip(change.live())?;
-        let path = self.stable_path(change);
+    fn candidate(&self, remedy: Remedy, change: &Change) -> Option<Proposal> {
+        if let Some(values) = change.desired().zip(change.live()) {
+            return self.candidate_for_edit(remedy, change, values.into());
+        }
+        // An item that differs only under a mode may show as one removed and another added.
+        let is_item = change.path().segments().last().is_some_and(Segment::is_item);
+        let path = match remedy {
+            Remedy::CommaSet | Remedy::ZeroIsAbsent if is_item => self.stable_path(change).parent(),
+            Remedy::ZeroIsAbsent => self.stable_path(change),
+            _ => return None,
+        };
+        Some(self.proposal(remedy, at_any_index(&path), change.manager()))
+    }
+
+    fn candidate_for_edit(
+        &self,
+        remedy: Remedy,
+        change: &Change,
+        [desired, live]: [&Value; 2],
+    ) -> Option<Proposal> {
         let suits = match remedy {
             _ if live.is_array() || live.is_object() => false,
-            Remedy::Json | Remedy::Yaml => true,
+            Remedy::ZeroIsAbsent => false,
+            Remedy::Json
+            | Remedy::Yaml
+            | Remedy::JsonUnordered
+            | Remedy::CommaSet
+            | Remedy::Ini => true,
             // The other modes would tell the reader something about the value.
             _ if self.pair.id.is_secret() => false,
             _ if credential::is_hidden(desired) || credential::is_hidden(live) => false,
@@ -101,7 +123,8 @@ impl Search<'_> {
             Remedy::AtLeast => !(live.is_number() && change.manager().is_some()),
             _ => true,
         };
-        (suits && amounts::permits(remedy, &path, [desired, live])).then(|| {
+        let path = suits.then(|| self.stable_path(change))?;
+        amounts::permits(remedy, &path, [desired, live]).then(|| {
             // Another spelling is harmless in every item of a list. A larger value is not.
             let path = if remedy == Remedy::AtLeast { path } else { at_any_index(&path) };
             self.proposal(remedy, path, change.manager())

@@ -137,9 +137,8 @@ impl<'a> Walker<'a> {
             }
             return;
         }
-        let mode = self.trail.in_force().scalar;
-        let accepted =
-            |d: usize, l: usize| mode.is_some_and(|(mode, _)| mode.accepts(&desired[d], &live[l]));
+        let in_force = self.trail.in_force();
+        let accepted = |d: usize, l: usize| in_force.pairs(&desired[d], &live[l]);
         if matches!(lists.order, Order::Ordered) {
             matching.pair_in_gaps(|d, l| extends(d, l) || accepted(d, l));
             return matching.pair_in_gaps(|d, l| both_unnamed(d, l) && may_overwrite(d, l));
@@ -147,7 +146,7 @@ impl<'a> Walker<'a> {
         let unmatched_desired = Unmatched::new(desired, matching.unmatched_desired());
         let unmatched_live = Unmatched::new(live, matching.unmatched_live());
         // What a mode accepts need share no value with its partner.
-        let limit = if mode.is_some() { MOST_COMBINATIONS } else { FEW_COMBINATIONS };
+        let limit = if in_force.loosens_values() { MOST_COMBINATIONS } else { FEW_COMBINATIONS };
         let live_size = |l| unmatched_live.leaves(l).len();
         matching.pair_by_score(
             unmatched_desired.combinations(&unmatched_live, limit),

@@ -20,7 +20,7 @@ use crate::meaning::fingerprint;
 use crate::patch::Action;
 use crate::record::Admitted;
 use crate::schema::{Field, Scope, Shape};
-use crate::trail::Trail;
+use crate::trail::{Step, Trail};
 use crate::{Reason, json, secret};
 pub(crate) use findings::Findings;
 use findings::Why;
@@ -50,12 +50,26 @@ impl<'a> Walker<'a> {
     /// as a whole, `implied` is the part of that default which falls here.
     fn visit(&mut self, implied: Option<&Value>) {
         let here = self.trail.here();
-        match (here.slot.significant(here.desired), here.slot.significant(here.live)) {
+        let sides = (here.slot.significant(here.desired), here.slot.significant(here.live));
+        if let Some(rule) = self.trail.in_force().zero_is_absent
+            && self.differ_only_as_zeros(sides)
+        {
+            return self.ignore(Why::rule(rule));
+        }
+        match sides {
             (Some(desired), Some(live)) => self.both(desired, live),
             (Some(desired), None) => self.only_desired(desired),
             (None, Some(live)) => self.only_live(live, implied),
             (None, None) => self.ignore(Why::equivalent("empty is the same as absent here")),
         }
+    }
+
+    /// Where the schema gives a missing field another value, a zero is not the same as leaving it out.
+    fn differ_only_as_zeros(&self, (desired, live): (Option<&Value>, Option<&Value>)) -> bool {
+        matches!(self.trail.here().step, Step::Field(_))
+            && desired.or(live).is_some()
+            && desired.into_iter().chain(live).all(json::is_zero)
+            && self.default().is_none_or(|default| json::is_zero(&default))
     }
 
     fn both(&mut self, desired: &'a Value, live: &'a Value) {

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::index::{ANY_OBJECT, Group, PathRef, SECRETS, Verb};
-use super::mode::{ListMode, Mode, ScalarMode};
+use super::mode::{self, ListMode, Mode, ScalarMode};
 use super::{Rule, Rules};
 use crate::identity::Identity;
 use crate::path::glob;
@@ -17,8 +17,24 @@ pub(crate) struct InForce<'r> {
     pub enforce: Option<&'r Rule>,
     pub list: Option<(ListMode, &'r Rule)>,
     pub scalar: Option<(ScalarMode, &'r Rule)>,
+    pub zero_is_absent: Option<&'r Rule>,
     /// Unlike the others, it does not hold further down.
     pub shape: Option<&'static Shape>,
+}
+
+impl InForce<'_> {
+    /// Whether a mode can make values equal that are written differently.
+    pub fn loosens_values(&self) -> bool {
+        self.scalar.is_some() || self.zero_is_absent.is_some()
+    }
+
+    /// Whether a mode takes these two list items for the same one.
+    pub fn pairs(&self, desired: &Value, live: &Value) -> bool {
+        self.scalar.is_some_and(|(mode, _)| mode.accepts(desired, live))
+            || (self.zero_is_absent.is_some()
+                && desired.is_object()
+                && mode::same_without_zeros(desired, live))
+    }
 }
 
 /// A group of rules whose `match` selects the object.
@@ -174,6 +190,7 @@ impl<'r> Cursor<'r> {
                 Verb::Compare => match rule.compare[path.position].1 {
                     Mode::List(mode) => in_force.list = Some((mode, rule)),
                     Mode::Scalar(mode) => in_force.scalar = Some((mode, rule)),
+                    Mode::ZeroIsAbsent => in_force.zero_is_absent = Some(rule),
                     Mode::Type(_, shape) => in_force.shape = Some(shape),
                 },
                 Verb::Injected => {}

@@ -2,6 +2,7 @@
 
 mod duration;
 mod image;
+mod ini;
 
 use std::fmt;
 
@@ -16,6 +17,7 @@ use crate::{Error, json, yaml};
 pub(crate) enum Mode {
     List(ListMode),
     Scalar(ScalarMode),
+    ZeroIsAbsent,
     Type(&'static str, &'static Shape),
 }
 
@@ -34,9 +36,12 @@ pub(crate) enum ScalarMode {
     Json,
     Yaml,
     Image,
+    Ini,
+    CommaSet,
+    JsonUnordered,
 }
 
-const NAMED: [Mode; 9] = [
+const NAMED: [Mode; 13] = [
     Mode::List(ListMode::Ordered),
     Mode::List(ListMode::Unordered),
     Mode::List(ListMode::Superset),
@@ -46,6 +51,10 @@ const NAMED: [Mode; 9] = [
     Mode::Scalar(ScalarMode::Json),
     Mode::Scalar(ScalarMode::Yaml),
     Mode::Scalar(ScalarMode::Image),
+    Mode::Scalar(ScalarMode::Ini),
+    Mode::Scalar(ScalarMode::CommaSet),
+    Mode::Scalar(ScalarMode::JsonUnordered),
+    Mode::ZeroIsAbsent,
 ];
 
 impl Mode {
@@ -71,6 +80,10 @@ impl Mode {
             Self::Scalar(ScalarMode::Json) => "json",
             Self::Scalar(ScalarMode::Yaml) => "yaml",
             Self::Scalar(ScalarMode::Image) => "image",
+            Self::Scalar(ScalarMode::Ini) => "ini",
+            Self::Scalar(ScalarMode::CommaSet) => "comma-set",
+            Self::Scalar(ScalarMode::JsonUnordered) => "json-unordered",
+            Self::ZeroIsAbsent => "zero-is-absent",
             Self::Type(name, _) => name,
         }
     }
@@ -101,6 +114,57 @@ impl ScalarMode {
                 Some(yaml::parse(text).ok()?.into_iter().map(yaml::Document::into_value).collect())
             }),
             Self::Image => texts.is_some_and(|(desired, live)| image::serves(live, desired)),
+            Self::Ini => texts.is_some_and(|(desired, live)| ini::same(desired, live)),
+            Self::CommaSet => texts.is_some_and(|(a, b)| comma_set(a) == comma_set(b)),
+            Self::JsonUnordered => {
+                documents(|text| Some(sorted_text(&serde_json::from_str(text).ok()?).into()))
+            }
         }
+    }
+}
+
+/// The leading `--flag`, if there is one, and the items after it, sorted.
+fn comma_set(text: &str) -> (Option<&str>, Vec<&str>) {
+    let is_flag = |flag: &str| flag.starts_with("--") && !flag.contains(',');
+    let (flag, list) = match text.split_once('=') {
+        Some((flag, list)) if is_flag(flag) => (Some(flag), list),
+        _ => (None, text),
+    };
+    let mut items: Vec<&str> = list.split(',').map(str::trim).collect();
+    items.sort_unstable();
+    (flag, items)
+}
+
+/// One text for all JSON documents that differ only in the order of their arrays.
+fn sorted_text(value: &Value) -> String {
+    let joined = |mut parts: Vec<String>| {
+        parts.sort_unstable();
+        parts.join(",")
+    };
+    match value {
+        Value::Array(items) => format!("[{}]", joined(items.iter().map(sorted_text).collect())),
+        Value::Object(fields) => {
+            let field = |(key, value)| format!("{key:?}:{}", sorted_text(value));
+            format!("{{{}}}", joined(fields.iter().map(field).collect()))
+        }
+        Value::Number(_) => json::scalar_text(value).unwrap_or_default().into_owned(),
+        _ => value.to_string(),
+    }
+}
+
+/// Whether two values are the same once every field that holds a zero is left out.
+pub(super) fn same_without_zeros(a: &Value, b: &Value) -> bool {
+    match (a, b) {
+        (Value::Array(a), Value::Array(b)) => {
+            a.len() == b.len() && a.iter().zip(b).all(|(a, b)| same_without_zeros(a, b))
+        }
+        (Value::Object(fields), other) | (other, Value::Object(fields)) => {
+            let added = other.as_object().into_iter().flatten();
+            (other.is_object() || json::is_zero(other))
+                && fields.iter().all(|(key, value)| same_without_zeros(value, &other[key]))
+                && (added.filter(|(key, _)| !fields.contains_key(*key)))
+                    .all(|(_, value)| same_without_zeros(value, &json::NULL))
+        }
+        _ => json::same(a, b) || (json::is_zero(a) && json::is_zero(b)),
     }
 }

@@ -36,6 +36,18 @@ fn scalar_modes_accept_the_same_meaning_and_nothing_more() {
         ("json", r#"{"a": 1, "b": [2]}"#, r#"{"b":[2.0],"a":1}"#, r#"{"a": 1, "b": [2], "c": 3}"#),
         ("json", "[1]", "[ 1 ]", "[1, 2]"),
         ("yaml", "{a: 1, b: yes}", "{b: true, a: 1}  # note", "{a: 2, b: yes}"),
+        ("ini", "a = 1", "a=1", "a=2"),
+        ("comma-set", "--on=a=1,b=2", "--on=b=2, a=1", "--on=a=2,b=1"),
+        ("comma-set", "--on=a,b", "--on=b,a", "--off=b,a"),
+        ("comma-set", "a,a,b", "a,b,a", "a,b,b"),
+        (
+            "json-unordered",
+            r#"[{"a": [1, 2]}, 3]"#,
+            r#"[3.0,{"a":[2,1]}]"#,
+            r#"[{"a": [1, 3]}, 2]"#,
+        ),
+        ("json-unordered", "[1, 1, 2]", "[1, 2, 1]", "[1, 2, 2]"),
+        ("json-unordered", r#"["1", 2]"#, r#"[2, "1"]"#, r#"[1, "2"]"#),
         ("image", "app:1", "mirror.example/app:1", "mirror.example/app:2"),
     ] {
         let holding = |text: &str| custom(&format!("a: '{text}', list: [{{b: '{text}'}}]"));
@@ -362,4 +374,45 @@ rules:
 ";
     assert_eq!(Rules::parse(file, "rules.yaml").unwrap().to_string(), file);
     assert!(Rules::default().to_string().ends_with("rules: []\n"));
+}
+
+#[test]
+fn comma_set_leaves_the_order_of_a_list_alone() {
+    let args = |words: &str| container(&format!("args: [{words}]"));
+    let changes = |desired, live| {
+        let comparer = owner().rules(rules("compare: {'**.args': comma-set}"));
+        comparer.compare_versions(&args(desired), &args(live)).unwrap().changes().len()
+    };
+    assert_eq!(changes("'a,b', x, 'c,d'", "'b,a', x, 'd,c'"), 0);
+    assert_ne!(changes("'a,b', 'c,d'", "'d,c', 'b,a'"), 0);
+}
+
+#[test]
+fn zero_is_absent_holds_both_ways_and_only_for_zeros() {
+    let is_in_sync = |a: &serde_json::Value, b: &serde_json::Value| {
+        let comparer = owner().rules(rules("compare: {spec: zero-is-absent, spec.set: unordered}"));
+        let [forth, back] = [(a, b), (b, a)]
+            .map(|(new, old)| comparer.compare_versions(new, old).unwrap().changes().is_empty());
+        assert_eq!(forth, back, "{a} and {b}");
+        forth
+    };
+    for (with, without, expected) in [
+        ("a: false, b: 0, c: '', d: [], e: {}", "", true),
+        ("a: {b: {c: false}}", "", true),
+        ("list: [{a: 0, b: 1}, {a: 0}]", "list: [{b: 1}, {}]", true),
+        ("set: [{a: 0, b: 1}, {b: 2, c: ''}]", "set: [{b: 2}, {b: 1}]", true),
+        ("list: [{a: 0, b: 1}, {b: 2, c: ''}]", "list: [{b: 2}, {b: 1}]", false),
+        ("a: false", "a: true", false),
+        ("a: '0'", "", false),
+        ("a: {b: false, c: 1}", "", false),
+        ("list: [0]", "", false),
+        ("list: [0]", "list: [false]", false),
+        ("list: [1, {}]", "list: [1]", false),
+    ] {
+        let [a, b] = [with, without].map(|fields| custom(&format!("kept: 1, {fields}")));
+        assert_eq!(is_in_sync(&a, &b), expected, "{with} and {without}");
+    }
+    // A missing `replicas` means 1.
+    let replicas = |field| workload("Deployment", field, "");
+    assert!(!is_in_sync(&replicas("replicas: 0"), &replicas("")));
 }
