@@ -187,6 +187,7 @@ async fn behind_the_proxy_only_real_changes_roll() {
     stage.upgrades().await;
     drop(bare);
     let operator = stage.start(true);
+    syncs(&operator).await;
     stage.settles(&operator, &["metrics:1", "proxy:1", "shop:3"], stage.rolls()).await;
     stage.cleans_up().await;
 }

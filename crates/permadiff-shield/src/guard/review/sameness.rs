@@ -5,12 +5,10 @@
 
 use std::collections::BTreeSet;
 
+use permadiff::annotations::RESTART_STAMP;
 use permadiff::object::POD_TEMPLATE;
 use permadiff::{Comparer, Ignored, Path, Reason, Report, Rules};
 use serde_json::Value;
-
-/// What `kubectl rollout restart` puts on a pod template.
-const RESTART_STAMP: &str = "kubectl.kubernetes.io/restartedAt";
 
 pub(super) struct Sameness {
     comparer: Comparer,
