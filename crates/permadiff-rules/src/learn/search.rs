@@ -16,6 +16,9 @@ use crate::stable_path::{StablePaths, at_any_index, ends_in_index};
 /// A rule can change which list items are paired, and so bring other differences to light.
 const MOST_ROUNDS: usize = 4;
 
+/// The rules of one comparison, in their order.
+type Tried<'a> = Vec<(Remedy, &'a Path)>;
+
 struct Search<'a> {
     pair: &'a Pair,
     paths: StablePaths<'a>,
@@ -172,11 +175,11 @@ impl Search<'_> {
         Ok(())
     }
 
-    /// Compares under the kept proposals and these. Also returns the rules, in their order.
+    /// Compares under the kept proposals and these.
     fn compare_with<'s>(
         &'s self,
         candidates: &'s [Proposal],
-    ) -> Result<(Vec<(Remedy, &'s Path)>, Report), Error> {
+    ) -> Result<(Tried<'s>, Report), Error> {
         // Of two modes for one path the later wins, so they are sorted as in the final file.
         let tried: BTreeSet<_> =
             self.kept.iter().chain(candidates).map(|tried| (tried.remedy, &tried.path)).collect();
