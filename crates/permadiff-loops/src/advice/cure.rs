@@ -14,75 +14,74 @@ const NO_CURE: &str = "None of `permadiff hold`, `guard` and `proxy`";
 
 /// Lightest first. A hold also stops real upgrades, so a cure that does not may follow it.
 pub(crate) fn cures(finding: &Finding) -> Vec<String> {
-    let cause = finding.cause;
-    let is_needless = matches!(cause, Cause::Reorder | Cause::Respell | Cause::Admission);
-    let is_postgres = finding.operator == Some(Operator::Postgres);
-    let only = |sentence: String| vec![sentence];
-
+    let is_guarded = finding.webhooks.iter().any(|name| name.ends_with(GUARD_WEBHOOKS));
     if !finding.object.is_workload() {
-        return only(match (cause, finding.object.kind()) {
-            (Cause::Admission, "CronJob" | "Pod") => proxy(finding, ""),
-            (Cause::Admission, _) if !finding.object.is_secret() => format!(
-                "{NO_CURE} covers this kind by default. The proxy does if you name its resource with `--cover`."
-            ),
-            _ => format!("{NO_CURE} cures this loop: they guard the pod templates of workloads."),
-        });
+        vec![for_another_kind(finding)]
+    } else if finding.replaced || finding.cause == Cause::Recreate || is_postgres_cluster(finding) {
+        vec![for_deletes(finding)]
+    } else if is_guarded && finding.rolls == 0 {
+        vec!["The guard already keeps these writes from restarting pods.".to_owned()]
+    } else {
+        for_updates(finding)
     }
-    if is_postgres && is_needless && finding.object.kind() == "StatefulSet" {
-        return only(proxy(finding, " --veto postgres-operator"));
-    }
-    if cause == Cause::Admission
-        && finding.webhooks.iter().any(|name| name.ends_with(GUARD_WEBHOOKS))
-    {
-        return only("The guard already keeps these writes from restarting pods.".to_owned());
-    }
-    if deletes(finding) {
-        return only(match cause {
-            Cause::Admission => proxy(finding, ""),
-            _ => format!("{NO_CURE} cures this loop: they never block a delete."),
-        });
-    }
+}
 
-    let in_template: Vec<_> = finding
-        .differences
-        .iter()
-        .filter(|field| paths::is_in_pod_template(field.path()))
-        .collect();
-    // An operator's log shows that it writes a template in another order, but not the roll.
-    let rolls = finding.rolls > 0 || finding.suspect || cause == Cause::Reorder;
-    let lasting = match cause {
-        Cause::Admission => Some(proxy(finding, "")),
-        _ if !rolls || in_template.is_empty() => {
-            return only(format!(
-                "{NO_CURE} cures this loop: its writes were not seen to change the pod template."
-            ));
+/// postgres-operator deletes these pods itself, whatever its write did.
+fn is_postgres_cluster(finding: &Finding) -> bool {
+    finding.operator == Some(Operator::Postgres) && finding.object.kind() == "StatefulSet"
+}
+
+fn for_another_kind(finding: &Finding) -> String {
+    match (finding.cause, finding.object.kind()) {
+        (Cause::Admission, "CronJob" | "Pod") => proxy(finding, ""),
+        (Cause::Admission, _) if !finding.object.is_secret() => format!(
+            "{NO_CURE} covers this kind by default. The proxy does if you name its resource with `--cover`."
+        ),
+        _ => format!("{NO_CURE} cures this loop: they protect the pod templates of workloads."),
+    }
+}
+
+fn for_deletes(finding: &Finding) -> String {
+    match finding.cause {
+        Cause::Reorder | Cause::Respell | Cause::Admission if is_postgres_cluster(finding) => {
+            proxy(finding, " --veto postgres-operator")
         }
-        Cause::Reorder | Cause::Respell | Cause::Churn => Some(guard(finding, &in_template)),
+        Cause::Admission => proxy(finding, ""),
+        _ => format!("{NO_CURE} cures this loop: they never block a delete."),
+    }
+}
+
+fn for_updates(finding: &Finding) -> Vec<String> {
+    let in_template = |field: &&Difference| paths::is_in_pod_template(field.path());
+    let fields: Vec<_> = finding.differences.iter().filter(in_template).collect();
+    // An operator's log shows that it writes a template in another order, but not the roll.
+    let rolls = finding.rolls > 0 || finding.suspect || finding.cause == Cause::Reorder;
+    let lasting = match finding.cause {
+        Cause::Admission => Some(proxy(finding, "")),
+        _ if !rolls || fields.is_empty() => {
+            return vec![format!(
+                "{NO_CURE} cures this loop: its writes were not seen to change the pod template."
+            )];
+        }
+        Cause::Reorder | Cause::Respell | Cause::Churn => Some(guard(finding, &fields)),
         _ => None,
     };
     let mut users: Vec<&str> = finding.users.iter().map(String::as_str).filter(|_| rolls).collect();
     if users.is_empty() && lasting.is_none() {
         users.push("system:serviceaccount:NAMESPACE:ACCOUNT");
     }
-    let holds = users.into_iter().take(2).map(|user| hold(finding, user));
-    holds.chain(lasting).collect()
-}
-
-/// Whether the writer deletes the workload or its pods itself, which no policy or webhook of ours sees.
-fn deletes(finding: &Finding) -> bool {
-    let is_database =
-        finding.operator == Some(Operator::Postgres) && finding.object.kind() == "StatefulSet";
-    finding.replaced || finding.cause == Cause::Recreate || is_database
+    // In a fight, either writer may be the one that should lose.
+    users.into_iter().take(2).map(|user| hold(finding, user)).chain(lasting).collect()
 }
 
 fn hold(finding: &Finding, user: &str) -> String {
     let object = &finding.object;
-    let whom = match finding.cause {
-        Cause::Fight => "this writer's changes to the template",
-        _ => "the restarts at once",
+    let aim = match finding.cause {
+        Cause::Fight => "To make one writer lose",
+        _ => "To stop the restarts at once",
     };
     format!(
-        "To stop {whom}, and real upgrades by the account too: \
+        "{aim}, hold this account's changes to the template (real upgrades are held too): \
          `permadiff hold {}/{} -n {} --user {} | kubectl apply -f -`",
         object.kind().to_lowercase(),
         word(Some(object.name()), "NAME"),
@@ -93,22 +92,22 @@ fn hold(finding: &Finding, user: &str) -> String {
 
 /// The label goes on the namespace, since many operators overwrite a workload's labels.
 fn guard(finding: &Finding, fields: &[&Difference]) -> String {
-    let namespace = word(finding.object.namespace(), "NAMESPACE");
-    let rule = match fields.iter().find(|field| !is_meaningless(field, finding.cause)) {
-        None => String::new(),
-        Some(field) if finding.cause == Cause::Churn => {
-            format!(" It needs a rule in deploy/guard/rules.yaml that ignores `{}`.", field.path())
+    let uncovered = fields.iter().filter(|field| !is_meaningless(field, finding.cause));
+    let paths = uncovered.map(|field| format!("`{}`", field.path())).collect::<Vec<_>>().join(", ");
+    let rule = match finding.cause {
+        _ if paths.is_empty() => String::new(),
+        Cause::Churn => {
+            format!("The guard needs a rule in deploy/guard/rules.yaml that ignores {paths}. ")
         }
-        Some(field) => format!(
-            " Kubernetes gives meaning to this difference in `{}`. If your program does not, say so \
-             with a rule in deploy/guard/rules.yaml; `permadiff rules learn --findings` writes one.",
-            field.path()
+        _ => format!(
+            "Kubernetes takes the difference in {paths} as a change. If your program does not, the guard \
+             needs a rule in deploy/guard/rules.yaml, which `permadiff rules learn --findings` can write. "
         ),
     };
     format!(
-        "To stop the restarts and let real changes through, run the guard: \
-         `kubectl apply -k deploy/guard && kubectl label --overwrite namespace {namespace} permadiff/guard=enforce`{}{rule}",
-        if rule.is_empty() { "" } else { "." }
+        "{rule}To stop the restarts and let real changes through, run the guard: \
+         `kubectl apply -k deploy/guard && kubectl label --overwrite namespace {} permadiff/guard=enforce`",
+        word(finding.object.namespace(), "NAMESPACE")
     )
 }
 
