@@ -41,6 +41,8 @@ var parts = []part{
 	{"cluster", (*bench).clusterDiff},
 	{"growth", (*bench).growth},
 	{"accuracy", (*bench).accuracy},
+	{"guard", (*bench).guard},
+	{"proxy", (*bench).proxy},
 }
 
 func main() {
