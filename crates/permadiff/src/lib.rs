@@ -40,6 +40,7 @@ pub mod credential;
 mod error;
 mod evidence;
 mod identity;
+pub mod ini;
 mod json;
 mod meaning;
 pub mod object;

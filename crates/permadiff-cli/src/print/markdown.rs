@@ -72,7 +72,7 @@ impl Markdown {
         let mut texts = Vec::new();
         self.table_head("Impact")?;
         for change in report.changes() {
-            let shown = ShownValues::new(change.live(), change.desired(), self.verbose);
+            let shown = ShownValues::of_change(change, self.verbose);
             self.row(
                 change.path(),
                 &shown,

@@ -94,7 +94,7 @@ impl Text {
     }
 
     fn change(&self, out: &mut dyn Write, change: &Change, with_impact: bool) -> io::Result<()> {
-        let shown = ShownValues::new(change.live(), change.desired(), self.verbose);
+        let shown = ShownValues::of_change(change, self.verbose);
         let [live, desired] =
             [&shown.live, &shown.desired].map(|value| Printable(value.as_deref().unwrap_or(NONE)));
         let impact = with_impact.then(|| change.impact().to_string());
@@ -109,6 +109,7 @@ impl Text {
             let style = match line.chars().next() {
                 Some('-') => LIVE,
                 Some('+') => DESIRED,
+                Some('~') => Style::new(),
                 _ => FAINT,
             };
             writeln!(out, "      {style}{}{style:#}", Printable(line))

@@ -38,8 +38,8 @@ fn a_file_shows_its_other_changes_beside_that_of_a_credential() {
         config_map("app", &format!("[db]\nport={port}\npassword={password}\ntoken=hunter\n"))
     };
     let run = Sandbox::new().diff(&file(2, "hunter2"), &file(1, "hunter1"), "").exits(1);
-    run.prints("+ port=2\n")
-        .prints("+ password=(hidden, changed)\n")
+    run.prints("~ [db] port: 1 -> 2\n")
+        .prints("~ [db] password: (hidden) -> (hidden, changed)\n")
         .never_says("token")
         .never_says("hunter");
 }

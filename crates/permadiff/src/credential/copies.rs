@@ -38,9 +38,8 @@ pub(super) fn find(text: &str, credentials: &[String]) -> Copies {
     let was_seen =
         |spelling: &String| wanted.binary_search(spelling).is_ok_and(|index| is_seen[index]);
     // YAML has many spellings for one number.
-    let is_found = |line: &[String; 4]| {
-        line[0].parse::<f64>().is_ok() || line.iter().any(&was_seen)
-    };
+    let is_found =
+        |line: &[String; 4]| line[0].parse::<f64>().is_ok() || line.iter().any(&was_seen);
     let missing = lines.iter().filter(|line| !is_found(line)).map(|line| line[0].clone()).collect();
     Copies { spans, missing }
 }

@@ -46,6 +46,10 @@ impl<'t> Spans<'t> {
         let (mut shown, mut from) = (String::new(), 0);
         for (index, span) in self.spans.iter().enumerate() {
             shown.extend([&self.text[from..span.start], mark(index)]);
+            if !self.is_whole() {
+                // The lines after it keep their numbers.
+                shown.extend(self.text[span.clone()].matches('\n'));
+            }
             from = span.end;
         }
         shown + &self.text[from..]

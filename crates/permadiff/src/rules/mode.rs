@@ -2,7 +2,6 @@
 
 mod duration;
 mod image;
-mod ini;
 
 use std::fmt;
 
@@ -114,7 +113,7 @@ impl ScalarMode {
                 Some(yaml::parse(text).ok()?.into_iter().map(yaml::Document::into_value).collect())
             }),
             Self::Image => texts.is_some_and(|(desired, live)| image::serves(live, desired)),
-            Self::Ini => texts.is_some_and(|(desired, live)| ini::same(desired, live)),
+            Self::Ini => texts.is_some_and(|(desired, live)| crate::ini::same(desired, live)),
             Self::CommaSet => texts.is_some_and(|(a, b)| comma_set(a) == comma_set(b)),
             Self::JsonUnordered => {
                 documents(|text| Some(sorted_text(&serde_json::from_str(text).ok()?).into()))

@@ -133,8 +133,15 @@ const TEXTS: &[&str] = &[
 fn a_text_loses_its_credentials_and_nothing_else() {
     let wrong = TEXTS.iter().filter_map(|marked| {
         let parts = marked.split(['«', '»']).enumerate();
-        let expected: String =
-            parts.map(|(at, part)| if at % 2 == 0 { part } else { "(hidden)" }).collect();
+        let expected: String = parts
+            .map(|(at, part)| {
+                if at % 2 == 0 {
+                    part.to_owned()
+                } else {
+                    format!("(hidden){}", "\n".repeat(part.matches('\n').count()))
+                }
+            })
+            .collect();
         let found = shown("file", &marked.replace(['«', '»'], ""));
         (found != expected).then(|| format!("{marked:?} gave {found:?}"))
     });

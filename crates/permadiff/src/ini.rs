@@ -1,4 +1,4 @@
-//! Reads INI and properties files, for the mode `ini`.
+//! Reads INI and properties files.
 
 use std::collections::BTreeMap;
 
@@ -7,8 +7,28 @@ type Sections<'t> = BTreeMap<&'t str, Vec<Settings<'t>>>;
 /// The values of each key, in order. A value is a list of lines, which is empty for a bare key.
 type Settings<'t> = BTreeMap<&'t str, Vec<Vec<&'t str>>>;
 
+/// Each setting in the file's order, as its section's header, its key and its value.
+///
+/// ```
+/// let settings = permadiff::ini::settings("debug\n[client]\nport = 3306");
+/// assert_eq!(settings, [("", "debug", String::new()), ("[client]", "port", "3306".to_owned())]);
+/// ```
+pub fn settings(text: &str) -> Vec<(&str, &str, String)> {
+    let (mut settings, mut header) = (Vec::new(), "");
+    for mut lines in entries(text) {
+        if lines[0].starts_with('[') {
+            header = lines[0];
+        } else {
+            let (key, value) = split(lines[0]);
+            lines[0] = value.unwrap_or_default();
+            settings.push((header, key, lines.join("\n")));
+        }
+    }
+    settings
+}
+
 /// Whether both texts have the same keys and values in each section.
-pub(super) fn same(a: &str, b: &str) -> bool {
+pub(crate) fn same(a: &str, b: &str) -> bool {
     let a = parse(a);
     // A text without any setting, such as `#ff0000`, is not this kind of file.
     !a.is_empty() && a == parse(b)
