@@ -1,7 +1,7 @@
 //! Counts results for the summary and the exit code.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use permadiff::Verdict;
 use permadiff::sync::Action;
@@ -26,7 +26,7 @@ pub(super) struct Tally {
     pub dry_run: bool,
     pruned: usize,
     verdicts: BTreeMap<Reverse<Verdict>, usize>,
-    actions: HashMap<Action, usize>,
+    actions: Vec<Action>,
     ignored: usize,
     common_notes: BTreeMap<String, usize>,
 }
@@ -39,7 +39,7 @@ impl Tally {
             Entry::Pruned(_) => self.pruned += 1,
             Entry::Compared(report, action) => {
                 match action {
-                    Some(action) => *self.actions.entry(*action).or_default() += 1,
+                    Some(action) => self.actions.push(*action),
                     None => *self.verdicts.entry(Reverse(report.verdict())).or_default() += 1,
                 }
                 self.ignored += report.ignored().len();
@@ -58,9 +58,8 @@ impl Tally {
     /// Such as "3 objects: 1 roll, 2 in-sync; 40 differences ignored".
     pub fn summary(&self) -> String {
         let verdicts = self.verdicts.iter().map(|(verdict, count)| (verdict.0.to_string(), *count));
-        let actions = ACTIONS
-            .iter()
-            .filter_map(|action| Some((action.to_string(), *self.actions.get(action)?)));
+        let times = |action| self.actions.iter().filter(|done| **done == action).count();
+        let actions = ACTIONS.map(|action| (action.to_string(), times(action)));
         let others = [("failed".to_owned(), self.failed), ("prune".to_owned(), self.pruned)];
         let mut summary = format!(
             "{}: {}",
