@@ -40,7 +40,7 @@ pub(crate) struct Inputs<'a> {
     pub basis: Basis,
     pub planning: Planning,
     pub previous: Option<&'a Value>,
-    /// A record that is newer than the one on the object.
+    /// A record that is newer than the one on the object. For an answer, the record of its write.
     pub record: Option<&'a Record>,
     /// What dry runs have just shown.
     pub admitted: &'a [Admitted],
@@ -83,6 +83,8 @@ pub(crate) struct Analysis {
     pub record: Record,
     /// The places where live alone has a value that stays.
     pub kept_places: Vec<Hash>,
+    /// The places of live's items without keys that are the owner's, in another form.
+    pub altered_items: Vec<Hash>,
 }
 
 pub(crate) fn run(
@@ -116,7 +118,8 @@ pub(crate) fn run(
         }
         Basis::Answer => {
             let sent = reader.field_set(desired).into();
-            Some(Record { sent, schema: schema_hash, ..Record::default() })
+            let altered = inputs.record.and_then(|record| record.altered.clone());
+            Some(Record { sent, altered, schema: schema_hash, ..Record::default() })
         }
         Basis::Versions => None,
     };
@@ -125,6 +128,7 @@ pub(crate) fn run(
     let sources = Sources {
         record: old_record.as_ref(),
         schema_changed: old_record.as_ref().is_some_and(|old| old.schema != schema_hash),
+        is_answer: inputs.basis == Basis::Answer,
         has_schema: schema != Some(None),
         previous: sides.previous.as_deref(),
     };
@@ -187,22 +191,23 @@ pub(crate) fn run(
         // A template that is not written yet still holds what the owner set before.
         if inputs.planning == Planning::AllButRoll && evidence.exists() {
             sent.replace_part(&POD_TEMPLATE, old_record.as_ref().map(|old| old.sent.get()));
+            found.altered_items.extend(old_record.iter().flat_map(|old| &old.altered).flatten());
         }
         record = Record {
             sent: sent.into(),
             admitted: found.still_admitted,
             predecessors: predecessors.clone(),
             schema: schema_hash,
-            kept: None,
+            ..Record::default()
         };
-        let credited = found.kept_places.iter().filter(|(_, is_credited)| *is_credited);
-        record.keep(credited.map(|(place, _)| *place).collect());
+        let mistakable = found.kept_places.iter().filter(|(_, is_mistakable)| *is_mistakable);
+        record.keep(mistakable.map(|(place, _)| *place).collect());
         if old_record.is_none() && !owner.has_entries() && !inputs.edits_live {
             // What the adopted object's writer set and desired sets too is the owner's from now on.
             record.predecessors.extend(owner.main_writer(desired, |_| true).map(str::to_owned));
         }
     }
-    let relies_on_admission = found.relies_on_admission;
+    let Findings { relies_on_admission, altered_items, .. } = found;
     let kept_places = found.kept_places.into_iter().map(|(place, _)| place).collect();
     Ok(Analysis {
         report,
@@ -213,6 +218,7 @@ pub(crate) fn run(
         as_admitted,
         record,
         kept_places,
+        altered_items,
     })
 }
 

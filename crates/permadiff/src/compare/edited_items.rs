@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use serde_json::Value;
 
 use super::Walker;
+use super::findings::Mark;
 use super::list::Lists;
 use super::live_only::Judgement;
 use super::matching::{self, MOST_COMBINATIONS, Matching};
@@ -24,7 +25,9 @@ impl<'a> Walker<'a> {
         let sent = match evidence.sent(&self.trail) {
             Lookup::Sent(sent) => sent,
             // The owner's first items join other people's, unless the list is one value, as `args` is.
-            Lookup::NotSent if lists.order != Order::Ordered => {
+            Lookup::NotSent
+                if lists.order != Order::Ordered || lists.desired.iter().any(Value::is_object) =>
+            {
                 lists.was_sent = Some(vec![false; lists.desired.len()]);
                 return;
             }
@@ -58,12 +61,20 @@ impl<'a> Walker<'a> {
             .map(|(_, c)| &c.sample)
             .collect();
         let too_many = lost.len().saturating_mul(lists.live.len()) > MOST_COMBINATIONS;
-        let may_descend = |item: &Value| {
+        lists.lacks_recorded_item = lost.iter().any(|sample| sample.is_none());
+        let is_ordered = lists.order == Order::Ordered;
+        let was_altered =
+            |l: usize| evidence.sources.record?.was_altered(self.place_of_item(lists.live_ids[l]));
+        let is_altered_form = |l: usize| {
+            let item = &lists.live[l];
+            // All of a record's lost items are alike here, so one stands for them.
+            let lost = if lists.lacks_recorded_item { &lost[..1] } else { &lost };
             lost.iter().any(|sample| match sample {
-                _ if too_many => true,
-                Some(sent) if sent.is_object() => json::contains(item, sent),
-                Some(_) => matches!(lists.order, Order::Ordered),
-                None => true,
+                // An ordered list of words is one value, so any word may stand for a lost one.
+                _ if is_ordered && !item.is_object() => true,
+                Some(sent) => too_many || (sent.is_object() && json::contains(item, sent)),
+                // A hash says nothing of an item's content, so in doubt any item may be that one.
+                None => was_altered(l).unwrap_or(true),
             })
         };
         lists.from_owner = vec![None; lists.live.len()];
@@ -71,8 +82,56 @@ impl<'a> Walker<'a> {
             lists.from_owner[l] = match take(lists.live_ids[l]) {
                 // Under another schema the same item has another hash, so a miss shows nothing.
                 false if evidence.sources.schema_changed && !lost.is_empty() => None,
-                is_listed => Some(is_listed || may_descend(&lists.live[l])),
+                is_listed => Some(is_listed || was_altered(l) == Some(true) || is_altered_form(l)),
             };
+        }
+    }
+
+    /// The hash that the place of an item of the list at the trail's end has.
+    fn place_of_item(&self, identity: u64) -> u64 {
+        fingerprint::chain(self.trail.place_hash(), identity)
+    }
+
+    /// The hash under which a record notes that admission undid the edit of one item into another.
+    fn place_of_edit(&self, lists: &Lists<'a>, d: usize, l: usize) -> u64 {
+        fingerprint::chain(self.place_of_item(lists.live_ids[l]), lists.desired_ids[d])
+    }
+
+    /// An item that the owner has sent before still replaces its partner whole if the owner sent
+    /// that one too, or if admission undid the edit that made it.
+    pub(super) fn find_replaced_items(&self, lists: &mut Lists<'a>) {
+        let Some(evidence) = self.evidence.filter(|_| !lists.is_keyed) else { return };
+        let (Lookup::Sent(sent), record) = (evidence.sent(&self.trail), evidence.sources.record)
+        else {
+            return;
+        };
+        for d in 0..lists.desired.len() {
+            let is_replaced = |l: usize| {
+                let was_undone = || record?.was_altered(self.place_of_edit(lists, d, l));
+                lists.desired_ids[d] != lists.live_ids[l]
+                    && (sent.has_item(lists.live_ids[l]) || was_undone() == Some(true))
+            };
+            if lists.matching.partners[d].is_some_and(is_replaced)
+                && let Some(was_sent) = &mut lists.was_sent
+            {
+                was_sent[d] = false;
+            }
+        }
+    }
+
+    /// After two matched items were compared: notes live's form if it differs and stays.
+    pub(super) fn note_if_altered(&mut self, lists: &Lists<'a>, d: usize, l: usize, start: Mark) {
+        let is_answer = self.evidence.is_some_and(|evidence| evidence.sources.is_answer);
+        let stays = is_answer || self.found.since(start).changes == 0;
+        if self.found.is_drafting()
+            && !lists.is_keyed
+            && stays
+            && lists.desired_ids[d] != lists.live_ids[l]
+        {
+            self.found.altered_items.push(self.place_of_item(lists.live_ids[l]).into());
+            if lists.was_sent.as_ref().is_none_or(|was_sent| !was_sent[d]) {
+                self.found.altered_items.push(self.place_of_edit(lists, d, l).into());
+            }
         }
     }
 
@@ -88,16 +147,25 @@ impl<'a> Walker<'a> {
         let (desired, live, hint) = (lists.desired, lists.live, &slot.list().hint);
         let (is_keyed, has_no_schema) = (lists.is_keyed, matches!(slot.item().shape, Shape::Any));
         let is_owned = |l: usize| matches!(judgements[l], Some(Judgement::Remove(_)));
+        let record = self.evidence.and_then(|evidence| evidence.sources.record);
+        let was_kept = |l: usize| record?.was_kept(self.place_of_item(lists.live_ids[l]));
         // A match lets desired overwrite the live item, so a foreign one must be the owner's own,
         // edited by someone else.
         let may_overwrite = |d: usize, l: usize| match (judgements[l], &lists.was_sent) {
             (Some(Judgement::Keep(why)), _) if why.reason != Reason::Foreign => false,
+            // It was someone else's already at the owner's last write, or it is about another thing.
+            (Some(Judgement::Keep(_) | Judgement::Unchecked(_)), _)
+                if !is_keyed
+                    && (was_kept(l) == Some(true) || desired[d]["name"] != live[l]["name"]) =>
+            {
+                false
+            }
             // The server tells the items apart, so that manager added this one.
             (Some(Judgement::Taken(_)), _) if !is_keyed => false,
             (
                 Some(Judgement::Keep(_) | Judgement::Taken(_) | Judgement::Unchecked(_)),
                 Some(was_sent),
-            ) => was_sent[d],
+            ) => was_sent[d] || lists.lacks_recorded_item,
             (Some(Judgement::Keep(why) | Judgement::Taken(why)), None) => {
                 why.manager.is_some() && (!is_keyed || live.len() == 1)
             }

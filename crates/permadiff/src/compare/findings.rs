@@ -26,8 +26,11 @@ pub(crate) struct Findings<'a> {
     /// Whether a difference is ignored only because admission is said to have caused it.
     pub relies_on_admission: bool,
     /// If a write is being planned: the places where live alone has a value that stays, and
-    /// whether managedFields credit each to the owner.
+    /// whether each could later be taken for the owner's.
     pub kept_places: Vec<(Hash, bool)>,
+    /// If a write is being planned: the places of the owner's items without keys that stay in
+    /// another form than desired gives them.
+    pub altered_items: Vec<Hash>,
     pub literal_write_restarts: bool,
     /// Whether a value stays only because nothing shows whose it is.
     pub has_unchecked: bool,
@@ -240,10 +243,15 @@ impl<'a> Walker<'a> {
         }
     }
 
-    pub(super) fn note_kept(&mut self) {
+    pub(super) fn note_kept(&mut self, reason: Reason) {
         if let Some(evidence) = self.evidence.filter(|_| self.found.is_drafting()) {
             let place = self.trail.place_hash().into();
-            self.found.kept_places.push((place, evidence.credits_owner(&self.trail)));
+            let is_unkeyed = matches!(self.trail.here().step, Step::Item(item) if !item.is_keyed);
+            let is_mistakable =
+                (is_unkeyed && reason == Reason::Foreign) || evidence.credits_owner(&self.trail);
+            self.found.kept_places.push((place, is_mistakable));
+            let applied = evidence.applied_place(&self.trail);
+            self.found.kept_places.extend(applied.map(|place| (place.into(), true)));
         }
     }
 

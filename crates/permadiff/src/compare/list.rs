@@ -39,6 +39,8 @@ pub(super) struct Lists<'a> {
     pub was_sent: Option<Vec<bool>>,
     /// For each unmatched live item without keys, whether the owner sent it. Empty if not known.
     pub from_owner: Vec<Option<bool>>,
+    /// Whether the record lists an item that neither side has, which someone may have edited.
+    pub lacks_recorded_item: bool,
 }
 
 impl Lists<'_> {
@@ -101,6 +103,7 @@ impl<'a> Walker<'a> {
                 .for_each(|l| judgements[l] = Some(self.judge_item(&lists, l)));
             if lists.matching.unmatched_desired().next().is_some() {
                 self.pair_edited_items(&mut lists, &judgements);
+                self.find_replaced_items(&mut lists);
             }
         }
 
@@ -115,8 +118,10 @@ impl<'a> Walker<'a> {
                     Some(&desired[d]),
                     Some(&live[l]),
                 );
+                let start = self.found.mark();
                 self.visit(None);
                 self.trail.leave();
+                self.note_if_altered(&lists, d, l, start);
             }
         }
         for (l, judgement) in
@@ -181,6 +186,7 @@ impl<'a> Walker<'a> {
             matching,
             was_sent,
             from_owner,
+            lacks_recorded_item: false,
         }
     }
 

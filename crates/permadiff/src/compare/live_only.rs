@@ -114,7 +114,7 @@ impl<'a> Walker<'a> {
                 self.change(rule, || default.flatten().map_or(Action::Remove, Action::Set));
             }
             Judgement::Keep(why) | Judgement::Taken(why) | Judgement::Unchecked(why) => {
-                self.note_kept();
+                self.note_kept(why.reason);
                 self.ignore(self.trail.in_force().ignore.map_or(why, Why::rule));
             }
         }

@@ -69,13 +69,6 @@ impl<'a> Owner<'a> {
         self.name == Some(DEFAULT_MANAGER)
     }
 
-    /// The owner's server-side applies, unless the record was written after them.
-    pub fn applies_since_record(&self) -> impl Iterator<Item = &Manager<'a>> {
-        let updates = || self.named_entries().filter(|entry| !entry.is_apply());
-        self.named_entries()
-            .filter(move |entry| entry.is_apply() && updates().all(|u| u.time() <= entry.time()))
-    }
-
     /// The entries under the owner's own name, for writes to the object itself.
     pub fn named_entries(&self) -> impl Iterator<Item = &Manager<'a>> {
         self.managers.iter().filter(|m| Some(m.name) == self.name && !m.through_subresource)

@@ -4,7 +4,7 @@ use super::managers::{Hold, Manager};
 use super::sent::{self, Lookup};
 use super::{Evidence, least_hold, strongest_hold};
 use crate::meaning::fingerprint;
-use crate::record::{Admitted, FieldSet, Hash, Record};
+use crate::record::{Admitted, FieldSet, Record};
 use crate::schema::Shape;
 use crate::trail::{Step, Trail};
 
@@ -57,7 +57,7 @@ impl<'a> Evidence<'a> {
 
     /// Whether live's value is the owner's although the record does not list it.
     pub(super) fn is_beyond_record(&self, trail: &Trail<'_>) -> bool {
-        self.sources.record.is_some_and(|record| {
+        self.sources.record.filter(|_| !self.sources.is_answer).is_some_and(|record| {
             self.is_held_back_removal(record, trail) || self.was_written_by_owner(record, trail)
         })
     }
@@ -79,16 +79,24 @@ impl<'a> Evidence<'a> {
         }
         // An update is also credited with the server's defaults, and with the items that a webhook
         // adds to an atomic list. An apply, which permadiff never sends, is news in itself.
-        let is_new = |kept: &Vec<Hash>| kept.binary_search(&trail.place_hash().into()).is_err();
-        strongest_hold(self.owner.applies_since_record(), trail) > Hold::Partial
+        let is_new_apply = |place| record.was_kept(place) != Some(true);
+        self.applied_place(trail).is_some_and(is_new_apply)
             || (self.credits_owner(trail)
-                && record.kept.as_ref().is_some_and(is_new)
+                && record.was_kept(trail.place_hash()) == Some(false)
                 && self.knows_defaults(trail))
     }
 
     /// Whether managedFields hold this very place under the owner's own name.
     pub fn credits_owner(&self, trail: &Trail<'_>) -> bool {
         strongest_hold(self.owner.named_entries(), trail) == Hold::Exact
+    }
+
+    /// If the owner's server-side apply holds this place, the hash under which a record notes that.
+    /// It differs from the place's own, because a later apply outdates what was known of an update.
+    pub fn applied_place(&self, trail: &Trail<'_>) -> Option<u64> {
+        let applies = self.owner.named_entries().filter(|entry| entry.is_apply());
+        (strongest_hold(applies, trail) > Hold::Partial)
+            .then(|| fingerprint::chain_text(trail.place_hash(), "Apply"))
     }
 
     fn knows_defaults(&self, trail: &Trail<'_>) -> bool {

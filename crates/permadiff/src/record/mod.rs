@@ -33,9 +33,13 @@ pub(crate) struct Record {
     pub predecessors: Vec<String>,
     /// For a custom resource, the schema under which the hashes were made.
     pub schema: Option<Hash>,
-    /// Other people's places that managedFields credit to the owner, as they do all of an object
-    /// that it replaced. Sorted. `None` if the record does not tell.
+    /// Other people's places that could later be taken for the owner's: list items without keys, and
+    /// whatever managedFields credit to the owner. Sorted. `None` if the record does not tell.
     pub kept: Option<Vec<Hash>>,
+    /// The places of the owner's list items without keys, in the form that admission gave them,
+    /// and of the edits of such items that admission undid.
+    /// Sorted. `None` if the record was made without seeing the server's answer.
+    pub altered: Option<Vec<Hash>>,
 }
 
 /// At one place, admission turned what was sent into something else.
@@ -80,6 +84,8 @@ struct Stored {
     schema: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     kept: Option<Vec<String>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    altered: Option<Vec<String>>,
 }
 
 impl Record {
@@ -112,13 +118,31 @@ impl Record {
         admitted.sort_unstable();
         let schema = stored.schema.and_then(Hash::parse);
         let hashes = |texts: Vec<String>| texts.iter().filter_map(Hash::parse).collect();
-        let kept = stored.kept.map(|texts| sorted(hashes(texts)));
+        let [kept, altered] =
+            [stored.kept, stored.altered].map(|list| list.map(hashes).map(sorted));
         let sent = Tree::read(stored.set?)?;
-        Some(Self { sent, admitted, predecessors: stored.after, schema, kept })
+        Some(Self { sent, admitted, predecessors: stored.after, schema, kept, altered })
     }
 
     pub fn keep(&mut self, places: Vec<Hash>) {
-        self.kept = Some(sorted(places));
+        self.kept = Some(sorted([self.kept.take().unwrap_or_default(), places].concat()));
+    }
+
+    pub fn add_altered(&mut self, places: &[Hash]) {
+        self.altered = Some(sorted([self.altered.as_deref().unwrap_or_default(), places].concat()));
+    }
+
+    /// Whether the value at this place was someone else's at the write, if the record tells.
+    pub fn was_kept(&self, place: u64) -> Option<bool> {
+        Some(self.kept.as_ref()?.binary_search(&place.into()).is_ok())
+    }
+
+    /// Whether admission made the item at this place from one of the owner's, if the record tells.
+    /// It cannot where admission gives another value at every write.
+    pub fn was_altered(&self, place: u64) -> Option<bool> {
+        let is_listed = self.altered.as_ref()?.binary_search(&place.into()).is_ok();
+        let is_volatile = |entry: &Admitted| entry.became.is_none() && !entry.is_removal();
+        (is_listed || !self.admitted.iter().any(is_volatile)).then_some(is_listed)
     }
 
     pub fn to_text(&self) -> String {
@@ -148,13 +172,15 @@ impl Record {
             Some(became) => format!("{place}:{sent}:{became}"),
             None => format!("{place}:{sent}:*"),
         };
+        let texts = |places: &Vec<Hash>| places.iter().map(Hash::to_string).collect();
         let stored = Stored {
             v: VERSION,
             set: Some(self.sent.print()),
             admitted: admitted.iter().map(entry).collect(),
             after: self.predecessors.clone(),
             schema: self.schema.map(|hash| hash.to_string()),
-            kept: self.kept.as_ref().map(|places| places.iter().map(Hash::to_string).collect()),
+            kept: self.kept.as_ref().map(texts),
+            altered: self.altered.as_ref().map(texts),
         };
         serde_json::to_string(&stored).unwrap_or_default()
     }

@@ -13,24 +13,36 @@ impl Protocol {
     /// Adds to a record every way in which the server's answer departs from desired.
     /// `AllButRoll` is for a write that left the template's changes out.
     pub fn learn(&self, record: &mut Record, answer: &Value, planning: Planning) -> Attempt<()> {
-        record.admitted = merge(&record.admitted, self.departures(answer, planning)?);
+        let seen = self.departures(record, answer, planning)?;
+        record.admitted = merge(&record.admitted, seen.as_admitted);
+        record.add_altered(&seen.altered_items);
+        // A template that was left out still has items that the owner has yet to remove.
+        if planning == Planning::Everything {
+            record.keep(seen.record.kept.unwrap_or_default());
+        }
         Ok(())
     }
 
     /// Where an answer departs from desired in what is the owner's.
-    pub fn departures(&self, answer: &Value, planning: Planning) -> Attempt<Vec<Admitted>> {
-        self.as_admitted(answer, Inputs::new(Basis::Answer, planning))
+    pub fn departures(
+        &self,
+        record: &Record,
+        answer: &Value,
+        planning: Planning,
+    ) -> Attempt<Analysis> {
+        let inputs = Inputs { record: Some(record), ..Inputs::new(Basis::Answer, planning) };
+        self.compare_with_answer(answer, inputs)
     }
 
     /// Everything that an answer has otherwise than desired, or in addition. Sorted.
     pub fn all_departures(&self, answer: &Value) -> Attempt<Vec<Admitted>> {
         let inputs = Inputs::new(Basis::Versions, Planning::Everything);
-        Ok(merge(&[], self.as_admitted(answer, inputs)?))
+        Ok(merge(&[], self.compare_with_answer(answer, inputs)?.as_admitted))
     }
 
-    fn as_admitted(&self, answer: &Value, inputs: Inputs<'_>) -> Attempt<Vec<Admitted>> {
+    fn compare_with_answer(&self, answer: &Value, inputs: Inputs<'_>) -> Attempt<Analysis> {
         let inputs = Inputs { rules_from: Some(self.rules_source(answer)), ..inputs };
-        Ok(analysis::run(&self.comparer, &self.desired, answer, inputs)?.as_admitted)
+        Ok(analysis::run(&self.comparer, &self.desired, answer, inputs)?)
     }
 
     /// Dry-runs a write, and again if admission changed a value, to see whether it always gives the
@@ -79,12 +91,21 @@ impl Protocol {
             at_or_below.is_some_and(|other| other.starts_with(path))
                 || (0..path.len()).any(|length| moved.binary_search(&&path[..length]).is_ok())
         };
-        Ok(plan
-            .report
-            .changes()
-            .iter()
-            .map(|change| !overlaps(stable_part(change.path())))
-            .collect())
+        // Admission may undo the removal of one item while other changes to its list take effect.
+        let changes = plan.report.changes().iter().zip(&plan.as_admitted);
+        let removes_item = |(change, seen): (&Change, &Admitted)| {
+            seen.is_removal() && matches!(change.path().segments(), [.., Segment::Index(_)])
+        };
+        let left = if changes.clone().any(removes_item) {
+            self.all_departures(answer)?
+        } else {
+            Vec::new()
+        };
+        let is_absorbed = |(change, seen): (&Change, &Admitted)| {
+            !overlaps(stable_part(change.path()))
+                || (removes_item((change, seen)) && left.binary_search(seen).is_ok())
+        };
+        Ok(changes.map(is_absorbed).collect())
     }
 
     /// A webhook may derive one amount from another, as a limit from its request. Then an amount

@@ -10,7 +10,7 @@ use super::protocol::{Attempt, Protocol};
 use super::update::{Knowledge, is_refusal};
 use super::{Failure, admission};
 use crate::analysis::{Analysis, Planning};
-use crate::record::Admitted;
+use crate::record::{Admitted, Record};
 
 /// A webhook that stamps the time gives another value once a second has passed.
 const STAMP_RESOLUTION: Duration = Duration::from_millis(1100);
@@ -33,7 +33,8 @@ enum DryRun {
 
 impl Protocol {
     pub async fn recheck(&self, known: &Knowledge<'_>) -> Attempt<Recheck> {
-        let relied_on = self.plan(known, Planning::Everything)?.record.admitted;
+        let record = self.plan(known, Planning::Everything)?.record;
+        let relied_on = &record.admitted;
         let unbelieving = Knowledge { trusts_past_admission: false, ..known.clone() };
         let plan = self.plan(&unbelieving, Planning::Everything)?;
 
@@ -43,7 +44,7 @@ impl Protocol {
             if doubted.is_empty() {
                 break;
             }
-            match self.observe(dry_run, &plan, known.live, &doubted).await {
+            match self.observe(dry_run, &plan, &record, known.live, &doubted).await {
                 Ok(seen) => doubted.retain(|&entry| {
                     let current = confirmation(entry, &seen);
                     holding.extend(current);
@@ -58,7 +59,7 @@ impl Protocol {
         holding.sort_unstable();
         // An update that the server finds invalid leaves the question to the create.
         Ok(match &failures[..] {
-            _ if holding == relied_on => Recheck::Confirmed,
+            _ if holding == *relied_on => Recheck::Confirmed,
             [(DryRun::Update, failure), others @ ..]
                 if !doubted.is_empty() && (!is_refusal(failure) || !others.is_empty()) =>
             {
@@ -74,6 +75,7 @@ impl Protocol {
         &self,
         dry_run: DryRun,
         plan: &Analysis,
+        record: &Record,
         live: &Value,
         doubted: &[Admitted],
     ) -> Attempt<Vec<Admitted>> {
@@ -82,7 +84,7 @@ impl Protocol {
                 DryRun::Update => self.dry_run(plan, live).await?,
                 DryRun::Create => self.probe(&self.desired).await?,
             };
-            let changed = self.departures(&answer, Planning::Everything)?;
+            let changed = self.departures(record, &answer, Planning::Everything)?.as_admitted;
             Attempt::Ok(admission::merge(&changed, self.all_departures(&answer)?))
         };
         let seen = ask().await?;

@@ -165,7 +165,9 @@ impl Protocol {
             edits_live: self.options.edits_live,
             ..Inputs::new(Basis::Evidence, planning)
         };
-        Ok(analysis::run(&known.comparer, &self.desired, known.live, inputs)?)
+        let mut plan = analysis::run(&known.comparer, &self.desired, known.live, inputs)?;
+        plan.record.add_altered(&plan.altered_items);
+        Ok(plan)
     }
 
     fn patch_request(&self, write: &Write, live: &Value, record: &Record) -> Request {
@@ -256,16 +258,23 @@ impl Protocol {
 
     /// Stores what was learned, unless even that write would change the template or cannot be made.
     async fn store_record(&self, plan: Analysis, live: &Value) -> Attempt {
-        let Analysis { report, write, record, .. } = plan;
+        let Analysis { report, write, mut record, .. } = plan;
         let annotation = self.annotation(&record, &write.merged);
+        let request = |record: &Record| self.patch_request(&write, live, record);
         let mut stored = None;
-        if !self.options.dry_run && annotation.as_deref() != record::stored(live, self.manager()) {
-            let request = self.patch_request(&write, live, &record);
-            let answer = self.try_to_store(request.clone().dry(), live).await?;
-            if answer.is_some_and(|answer| !self.template_differs(&answer, live))
-                && self.stop_before_write(Action::Absorbed, &report, live, live).await?.is_none()
-            {
-                stored = self.try_to_store(request, live).await?;
+        if !self.options.dry_run
+            && annotation.as_deref() != record::stored(live, self.manager())
+            && let Some(answer) = self.try_to_store(request(&record).dry(), live).await?
+            && !self.template_differs(&answer, live)
+            && self.stop_before_write(Action::Absorbed, &report, live, live).await?.is_none()
+        {
+            // Admission sees this write too, and may change other fields in it.
+            let mut learned = record.clone();
+            self.learn(&mut learned, &answer, Planning::Everything)?;
+            stored = self.try_to_store(request(&learned), live).await?;
+            if let Some(stored) = &stored {
+                self.learn(&mut learned, stored, Planning::Everything)?;
+                record = learned;
             }
         }
         Ok(self.written(Action::Absorbed, report, stored.unwrap_or_else(|| live.clone()), &record))

@@ -46,7 +46,7 @@ fn version_1_of_the_record_opens_whole() {
 fn a_typical_record_is_small_and_holds_no_values() {
     let stored = crate::sync::create_under(&stateful_set(), round_cpu);
     let record = stored["metadata"]["annotations"][KEY].as_str().unwrap();
-    assert_eq!(record.replace(r#","kept":[]"#, ""), VERSION_1.trim_end());
+    assert_eq!(record.replace(r#","kept":[],"altered":[]"#, ""), VERSION_1.trim_end());
     assert!(record.len() < 2048, "{} bytes", record.len());
     assert!(["orders", "postgres", "250m", "pool"].iter().all(|value| !record.contains(value)));
 }

@@ -38,19 +38,22 @@ fn what_the_owners_name_wrote_after_the_record_is_the_owners() {
 #[test]
 fn an_apply_after_the_record_also_speaks_for_atomic_lists() {
     let desired = tolerating(&["a"]);
-    let verdict = |operation: &str, time: &str| {
-        let live = held(recording(&desired, tolerating(&["a", "b"])), "owner", "f:metadata");
+    let written_by = |operation: &str, live: Value| {
         let mut live = held(live, "owner", "POD/f:tolerations");
-        let entries = &mut live["metadata"]["managedFields"];
-        entries[0]["time"] = "2026-01-02T00:00:00Z".into();
-        entries[1]["operation"] = operation.into();
-        entries[1]["time"] = time.into();
-        owner().compare_values(&desired, &live).unwrap().verdict()
+        live["metadata"]["managedFields"][0]["operation"] = operation.into();
+        live
     };
-    assert_eq!(verdict("Apply", "2026-01-03T00:00:00Z"), Verdict::Roll);
-    assert_eq!(verdict("Apply", "2026-01-01T00:00:00Z"), Verdict::InSync);
+    let verdict = |live: &Value| owner().compare_values(&desired, live).unwrap().verdict();
+    let recorded = recording(&desired, tolerating(&["a", "b"]));
+    assert_eq!(verdict(&written_by("Apply", recorded.clone())), Verdict::Roll);
     // An update is credited with what a webhook added to the list.
-    assert_eq!(verdict("Update", "2026-01-03T00:00:00Z"), Verdict::InSync);
+    assert_eq!(verdict(&written_by("Update", recorded)), Verdict::InSync);
+
+    // This record is made after the apply, and finds that the item is not the owner's.
+    let mut live = written_by("Apply", tolerating(&["a", "b"]));
+    let plan = owner().plan_with_previous(&desired, &live, &desired).unwrap();
+    live["metadata"]["annotations"]["permadiff/record.owner"] = plan.record().into();
+    assert_eq!(verdict(&live), Verdict::InSync);
 }
 
 #[test]

@@ -120,7 +120,7 @@ fn a_secret_leaves_no_value_in_an_error_and_no_hash_in_its_record() {
     let mut script = Script::created(&secret, |object| object["data"]["a"] = "c2VhbGVk".into());
     assert_eq!(
         script.stored["metadata"]["annotations"]["permadiff/record.owner"],
-        r#"{"v":1,"set":"{data{a},metadata}","kept":[]}"#
+        r#"{"v":1,"set":"{data{a},metadata}","kept":[],"altered":[]}"#
     );
     let outcome = script.sync(&secret);
     assert!(outcome.action() == Action::Unchanged && !format!("{outcome:?}").contains("c2VhbGVk"));
