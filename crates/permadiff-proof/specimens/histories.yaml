@@ -7,6 +7,7 @@ collections:
   finalizers:
     path: metadata/finalizers
     item: KEY
+    isShared: true
     keys: [example.com/a, example.com/b]
     foreignKeys: [example.com/x]
     values: [true]

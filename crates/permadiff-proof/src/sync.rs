@@ -5,7 +5,7 @@ use http::{Method, Request};
 use permadiff::sync::{self, Decision, Failure, Outcome, Reply, Session, Step, Verb};
 use serde_json::Value;
 
-use crate::server::Server;
+use crate::server::{NAMESPACE, Server};
 
 /// How a session ended, and what it sent.
 pub(crate) struct Synced {
@@ -27,8 +27,7 @@ pub(crate) async fn drive(
             Step::Send(request) => {
                 requests += 1;
                 let reply = send(server, desired, &request).await?;
-                let is_dry_run = request.query().iter().any(|(name, _)| *name == "dryRun");
-                if request.verb() != Verb::Get && !is_dry_run {
+                if !matches!(request.verb(), Verb::Get | Verb::List) && !request.is_dry_run() {
                     writes.push(request);
                 }
                 session.reply(reply)
@@ -43,17 +42,24 @@ pub(crate) async fn drive(
 
 async fn send(server: &Server, desired: &Value, request: &sync::Request) -> Result<Reply> {
     let (method, media) = match request.verb() {
-        Verb::Get => (Method::GET, "application/json"),
+        Verb::Get | Verb::List => (Method::GET, "application/json"),
         Verb::Create => (Method::POST, "application/json"),
         Verb::Patch => (Method::PATCH, "application/json-patch+json"),
         other => bail!("a sync that may not replace its object sent {other:?}"),
     };
-    let collection = server.collection_url(desired);
+    let collection = match request.resource() {
+        None => server.collection_url(desired),
+        Some(other) => {
+            let root = if other.api_version().contains('/') { "apis" } else { "api" };
+            format!("/{root}/{}/namespaces/{NAMESPACE}/{}", other.api_version(), other.plural())
+        }
+    };
     let name = request.name().filter(|_| method != Method::POST);
     let path: Vec<_> =
         [Some(&*collection), name, request.subresource()].into_iter().flatten().collect();
-    let query: Vec<_> =
-        request.query().iter().map(|(name, value)| format!("{name}={value}")).collect();
+    // Of all characters in a label selector, only the space is not allowed in a URL.
+    let parameter = |(name, value): &(_, String)| format!("{name}={}", value.replace(' ', "%20"));
+    let query: Vec<_> = request.query().iter().map(parameter).collect();
     let url = format!("{}?{}", path.join("/"), query.join("&"));
     let head = Request::builder().method(method).uri(url).header("content-type", media);
     let answer = server.send(head, request.body().unwrap_or(&Value::Null)).await?;

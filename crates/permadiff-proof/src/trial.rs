@@ -4,7 +4,7 @@ use std::fmt;
 
 use anyhow::{Result, bail};
 use http::Method;
-use permadiff::sync::{Options, Session};
+use permadiff::sync::{Failure, FailureKind, Options, Session};
 use permadiff::{Comparer, Verdict};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -110,11 +110,16 @@ impl Judge<'_> {
         {
             self.step = step;
             let verdict = self.check_verdict(desired, preview, &live).await?;
-            live = if verdict == Verdict::Replace {
-                self.server.remove(desired).await?;
-                self.create(desired).await?
-            } else {
-                self.check_write(desired, preview, &live, verdict).await?
+            let updated = match verdict {
+                Verdict::Replace => None,
+                _ => self.check_write(desired, preview, &live, verdict).await?,
+            };
+            live = match updated {
+                Some(updated) => updated,
+                None => {
+                    self.server.remove(desired).await?;
+                    self.create(desired).await?
+                }
             };
             if verdict != Verdict::InSync {
                 self.equality.previous = desired;
@@ -249,14 +254,19 @@ impl Judge<'_> {
         })
     }
 
+    /// The stored object, or `None` if the write was refused for a good reason.
     async fn check_write(
         &self,
         desired: &Value,
         preview: &Value,
         live: &Value,
         verdict: Verdict,
-    ) -> Result<Value> {
-        let outcome = self.sync(desired, live).await?.outcome;
+    ) -> Result<Option<Value>> {
+        let outcome = match self.try_sync(desired, live).await? {
+            Ok(synced) => synced.outcome,
+            Err(failure) if self.is_right_to_fail(&failure, desired, live) => return Ok(None),
+            Err(failure) => return Err(self.fault("sync failed", failure)),
+        };
         let stored = outcome.object().clone();
         let (actual, wanted) = (
             self.equality.normal_form(&stored, desired),
@@ -280,7 +290,40 @@ impl Judge<'_> {
         if again.requests > 0 {
             return Err(self.fault("second sync not quiet", again.outcome.report()));
         }
-        Ok(stored)
+        Ok(Some(stored))
+    }
+
+    fn is_right_to_fail(&self, failure: &Failure, desired: &Value, live: &Value) -> bool {
+        let resources = |job: &Value| {
+            let pod = &job["spec"]["template"]["spec"];
+            let containers = ["containers", "initContainers"].map(|list| json::items(&pod[list]));
+            containers.concat().iter().map(|each| each["resources"].clone()).collect::<Vec<_>>()
+        };
+        let drops = |pointer| desired.pointer(pointer).is_none() && live.pointer(pointer).is_some();
+        match failure.kind() {
+            // Scaling would delete claims, and the manifest does not ask for that number of pods.
+            FailureKind::DataLoss => {
+                desired["spec"]["persistentVolumeClaimRetentionPolicy"]["whenScaled"] == "Delete"
+                    && (drops("/spec/replicas") || drops("/spec/ordinals/start"))
+            }
+            // The object has another controller than the manifest gives it.
+            FailureKind::AlreadyOwned => {
+                let [wanted, actual] = [desired, live].map(|object| {
+                    let owners = json::items(&object["metadata"]["ownerReferences"]);
+                    let owner = owners.iter().find(|owner| owner["controller"] == true)?;
+                    Some(["apiVersion", "kind", "name"].map(|key| &owner[key]))
+                });
+                wanted.zip(actual).is_some_and(|(wanted, actual)| wanted != actual)
+            }
+            // permadiff knows that a suspended Job can be resized, which older servers refuse.
+            _ => {
+                self.server.minor() < 36
+                    && live["kind"] == "Job"
+                    && live["spec"]["suspend"] == true
+                    && resources(desired) != resources(live)
+                    && failure.to_string().contains("immutable")
+            }
+        }
     }
 
     fn check_in_sync(&self, desired: &Value, live: &Value) -> Result<()> {
@@ -296,10 +339,13 @@ impl Judge<'_> {
 
     /// One sync that has no memory of earlier ones.
     async fn sync(&self, desired: &Value, live: &Value) -> Result<Synced> {
+        self.try_sync(desired, live).await?.map_err(|failure| self.fault("sync failed", failure))
+    }
+
+    async fn try_sync(&self, desired: &Value, live: &Value) -> Result<Result<Synced, Failure>> {
         let session = Session::new(&self.comparer, desired.clone(), Options::default());
         let session = session.map_err(|error| self.fault("error", error))?.live(live.clone());
-        let synced = sync::drive(self.server, desired, session).await?;
-        synced.map_err(|failure| self.fault("sync failed", failure))
+        sync::drive(self.server, desired, session).await
     }
 }
 

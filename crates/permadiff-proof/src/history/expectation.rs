@@ -30,9 +30,16 @@ pub(super) struct Expectation<'a> {
 
 impl Expectation<'_> {
     /// The ideal's edits that admission does not undo.
-    fn effective(&self) -> Vec<&Field> {
+    pub fn effective(&self) -> Vec<&Field> {
         let [live, answer] = [&self.live, &self.answer].map(|side| self.subject.contents(side));
-        self.ideal.edited.iter().filter(|field| answer.of(field) != live.of(field)).collect()
+        let takes_effect = |field: &&Field| {
+            // The ideal write drops an ambiguous item that shares its key with a wanted one.
+            if self.ideal.ambiguous.contains(field) && self.manifest.has(field) {
+                return answer.of(field).iter().any(|value| !live.of(field).contains(value));
+            }
+            answer.of(field) != live.of(field)
+        };
+        self.ideal.edited.iter().filter(takes_effect).collect()
     }
 
     pub fn is_certain(&self) -> bool {

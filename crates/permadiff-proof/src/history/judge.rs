@@ -77,7 +77,7 @@ impl<'a> Judge<'a> {
         Ok(judge)
     }
 
-    pub async fn play(&mut self, index: usize, step: &Step) -> Result<()> {
+    pub async fn play(&mut self, index: usize, step: &Step, next: Option<&Step>) -> Result<()> {
         self.step = index;
         let (subject, server, crd) = (self.subject, &self.cluster.server, self.crd);
         let is_atomic = |field: &Field| is_atomic(subject, crd, field);
@@ -111,7 +111,7 @@ impl<'a> Judge<'a> {
             }
             Step::Crd(crd) => self.change_crd(*crd).await?,
         }
-        if self.live.is_null() { Ok(()) } else { self.check_verdicts().await }
+        if self.live.is_null() { Ok(()) } else { self.check_verdicts(next).await }
     }
 
     fn fault(&self, (check, detail): Disagreement) -> anyhow::Error {
@@ -148,8 +148,8 @@ impl<'a> Judge<'a> {
     }
 
     /// Checks what `diff` and `diff --server` would say.
-    async fn check_verdicts(&mut self) -> Result<()> {
-        let expected = self.expect().await?;
+    async fn check_verdicts(&mut self, next: Option<&Step>) -> Result<()> {
+        let expected = self.expect(matches!(next, Some(Step::Sync(_)))).await?;
         let offline = self.comparer.compare_with_previous(
             &self.manifest,
             &self.live,
@@ -158,13 +158,15 @@ impl<'a> Judge<'a> {
         (expected.check_verdict(&offline, false, &self.excused(&expected.ideal, false)))
             .map_err(|(check, detail)| self.fault((check, format!("offline: {detail}"))))?;
 
-        let synced = self.session(Caller::Apply, true, None).await?;
-        let report = synced.outcome.report();
-        (expected.check_verdict(report, true, &self.excused(&expected.ideal, true)))
-            .map_err(|(check, detail)| self.fault((check, format!("dry run: {detail}"))))?;
+        // A sync that rechecks admission gives the same verdict, and is checked too.
+        if !matches!(next, Some(Step::Sync(Caller::Apply | Caller::RecheckingOperator))) {
+            let outcome = self.session(Caller::Apply, true, None).await?.outcome;
+            (expected.check_verdict(outcome.report(), true, &self.excused(&expected.ideal, true)))
+                .map_err(|(check, detail)| self.fault((check, format!("dry run: {detail}"))))?;
+        }
 
         self.tally.steps += 1;
-        self.tally.in_sync += usize::from(report.verdict() == Verdict::InSync);
+        self.tally.in_sync += usize::from(expected.effective().is_empty());
         self.tally.ambiguous += usize::from(!expected.is_certain());
         self.expected = Some(expected);
         Ok(())
@@ -220,7 +222,8 @@ impl<'a> Judge<'a> {
         dry_run: bool,
         memory: Option<Memory>,
     ) -> Result<Synced> {
-        let options = Options::default().dry_run(dry_run).recheck_admission(caller != Caller::Operator);
+        let options =
+            Options::default().dry_run(dry_run).recheck_admission(caller != Caller::Operator);
         let mut session = Session::new(&self.comparer, self.manifest.clone(), options)?
             .live(self.live.clone())
             .previous(self.given_previous().clone());
@@ -236,7 +239,7 @@ impl<'a> Judge<'a> {
     }
 
     /// Asks the oracle for the ideal write, and the server for what it would make of that.
-    async fn expect(&self) -> Result<Expectation<'a>> {
+    async fn expect(&self, before_a_sync: bool) -> Result<Expectation<'a>> {
         let (subject, server) = (self.subject, &self.cluster.server);
         let manifest = subject.contents(&self.manifest);
         let mut ideal = self.oracle.ideal(&Situation {
@@ -251,7 +254,9 @@ impl<'a> Judge<'a> {
             subject.set(&mut ideal.object, field, values);
             ideal.edited.remove(field);
         }
-        let answer = if ideal.edited.is_empty() && self.webhooks.is_empty() {
+        // Webhooks also act on a write that stores nothing but permadiff's record.
+        let shows_webhooks = before_a_sync && !self.webhooks.is_empty();
+        let answer = if ideal.edited.is_empty() && !shows_webhooks {
             self.live.clone()
         } else {
             let url = server.url(&self.live);

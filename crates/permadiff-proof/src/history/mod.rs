@@ -89,7 +89,7 @@ impl History {
     pub async fn run(&self, cluster: &Cluster) -> Result<Tally> {
         let mut judge = Judge::new(cluster, self).await?;
         for (index, step) in self.steps.iter().enumerate() {
-            judge.play(index, step).await?;
+            judge.play(index, step, self.steps.get(index + 1)).await?;
         }
         Ok(Tally { histories: 1, ..judge.tally })
     }

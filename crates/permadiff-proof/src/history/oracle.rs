@@ -75,8 +75,10 @@ impl Ideal {
 pub(super) struct Oracle {
     /// For each stored field and value.
     origins: BTreeMap<(Field, String), Origin>,
-    /// The fields that permadiff's record, stored or remembered, may name.
-    in_record: BTreeSet<Field>,
+    /// The manifest of the stored record, and each that was synced since and may be remembered.
+    synced: Vec<Contents>,
+    /// Other fields that those syncs may have noted as the owner's, such as undone removals.
+    undecided: BTreeSet<Field>,
 }
 
 impl Oracle {
@@ -100,15 +102,16 @@ impl Oracle {
     /// Notes a sync of `manifest`, after [`Self::observe`]. A new record replaces the old one.
     pub fn note_sync(&mut self, manifest: &Contents, ideal: &Ideal, stored_a_record: bool) {
         if stored_a_record {
-            self.in_record.clear();
+            self.synced.clear();
+            self.undecided.clear();
             for ((field, _), origin) in &mut self.origins {
                 let is_known = manifest.has(field) || ideal.edited.contains(field);
                 origin.is_owners &= is_known && !ideal.ambiguous.contains(field);
                 origin.is_recorded = origin.is_owners;
             }
         }
-        self.in_record
-            .extend(manifest.0.keys().chain(&ideal.edited).chain(&ideal.ambiguous).cloned());
+        self.synced.push(manifest.clone());
+        self.undecided.extend(ideal.edited.union(&ideal.ambiguous).cloned());
     }
 
     /// A record that was made under another schema need not delete anything.
@@ -154,50 +157,68 @@ impl Oracle {
     ) -> Duty {
         let Situation { subject, live, manifest, previous, has_known_defaults, is_atomic } =
             situation;
-        if *has_known_defaults && subject.collection(field).defaults[&field.1] == *value {
+        let collection = subject.collection(field);
+        let may_be_default = collection.defaults[&field.1] == *value;
+        if *has_known_defaults && may_be_default {
             return Duty::Keep;
         }
         let origin = self.origins.get(&(field.clone(), value.to_string()));
         let origin = origin.copied().unwrap_or_default();
         let owned_by = |is_wanted: &dyn Fn(&Value) -> bool| {
             let entries = items(&live["metadata"]["managedFields"]).iter().filter(|e| is_wanted(e));
-            entries
-                .map(|entry| subject.collection(field).ownership(&entry["fieldsV1"], &field.1))
-                .fold(Ownership::default(), |all, one| Ownership {
+            entries.map(|entry| collection.ownership(&entry["fieldsV1"], &field.1)).fold(
+                Ownership::default(),
+                |all, one| Ownership {
                     collection: all.collection || one.collection,
                     key: all.key || one.key,
                     value: all.value || one.value,
-                })
+                },
+            )
         };
         let owner = owned_by(&|entry| entry["manager"] == OWNER);
         let applied = owned_by(&|entry| entry["manager"] == OWNER && entry["operation"] == "Apply");
         let others = owned_by(&|entry| entry["manager"] != OWNER && entry["manager"] != UNTRACKED);
+        let lists_it = |manifest: &Contents| manifest.of(field).contains(value);
         if others.key && others.value {
-            return Duty::Keep;
+            // With `--previous`, that manager may be a tool that deployed the owner's manifest.
+            let may_be_deployed = previous.as_ref().is_some_and(lists_it) && !owner.value;
+            return if may_be_deployed { Duty::Either } else { Duty::Keep };
         }
 
         // Without a manifest or a record, managedFields cannot tell an atomic value's parts apart.
         let manifests = || [previous.as_ref(), last_applied].into_iter().flatten();
-        let knows_items =
-            manifests().next().is_some() || live["metadata"]["annotations"][RECORD].is_string();
+        let has_record = live["metadata"]["annotations"][RECORD].is_string();
+        let knows_items = has_record || manifests().next().is_some();
         let owns_all = applied.collection || (owner.collection && !knows_items);
         let was_overwritten =
             others.collection && !knows_items && manifest.0.keys().any(|set| set.0 == field.0);
+        let sent = || self.synced.iter().chain(manifests()).flat_map(|manifest| &manifest.0);
+        // Where an item of the owner's is gone, one without a name may be its edited form.
+        let replaces_an_item = collection.lacks_names() && !collection.is_shared && {
+            let stored = subject.contents(live);
+            let wanted = manifest.0.iter().filter(|_| collection.is_list_of_words());
+            sent()
+                .chain(wanted)
+                .any(|(own, values)| own.0 == field.0 && !stored.of(own).contains(&values[0]))
+        };
         let looks_like_owners = origin.is_owners
-            || self.in_record.contains(field)
-            || manifests().any(|manifest| manifest.has(field))
+            || replaces_an_item
+            || self.undecided.contains(field)
+            || sent().any(|(own, _)| own == field)
             || (owner.key || owner.value || owns_all || was_overwritten);
         if !looks_like_owners {
             return Duty::Keep;
         }
 
-        let lists_it = |manifest: &Contents| manifest.of(field).contains(value);
         let is_proved = origin.is_recorded
             || match previous {
                 Some(previous) => lists_it(previous),
                 None => {
                     last_applied.is_some_and(lists_it)
-                        || (owner.key && owner.value)
+                        || (owner.key
+                            && owner.value
+                            && !may_be_default
+                            && !(has_record && collection.is_shared))
                         || (owns_all && is_atomic(field) && !others.collection)
                 }
             };

@@ -58,6 +58,8 @@ pub(super) struct Collection {
     pub values: Vec<Value>,
     /// Whether the server refuses an object without these fields.
     pub required: bool,
+    /// Whether the owner adds items by writes of their own, and means them to stay.
+    pub is_shared: bool,
     /// What the server fills in, by key. For a custom resource, only while its CRD has defaults.
     pub defaults: Value,
 }
@@ -93,6 +95,7 @@ impl Default for Collection {
             foreign_keys: ["x", "y"].map(String::from).into(),
             values: ["v1", "v2", "v3"].map(Value::from).into(),
             required: false,
+            is_shared: false,
             defaults: Value::Null,
         }
     }
@@ -158,6 +161,15 @@ impl Subject {
 }
 
 impl Collection {
+    /// Whether it is a list whose items have no field by which an edited one can be recognised.
+    pub fn lacks_names(&self) -> bool {
+        self.item.is_some() && !matches!(self.pointer(KEY).as_deref(), Some("/name" | "/key"))
+    }
+
+    pub fn is_list_of_words(&self) -> bool {
+        self.item.as_ref().is_some_and(Value::is_string)
+    }
+
     /// The map, list or struct itself, or null.
     pub fn node<'v>(&self, object: &'v Value) -> &'v Value {
         self.path.split('/').fold(object, |node, step| match item_name(step) {
@@ -191,7 +203,7 @@ impl Collection {
         Ownership {
             collection: self.merge != Merge::Granular && *node == json!({}),
             key: *entry == json!({}) || entry.get(".").is_some(),
-            value: entry.pointer(&value).is_some(),
+            value: entry.pointer(&value).is_some_and(Value::is_object),
         }
     }
 

@@ -3,6 +3,7 @@
 mod edits;
 mod filled;
 mod guard;
+mod histories;
 mod types;
 mod updates;
 
@@ -12,8 +13,9 @@ use tokio::sync::{Mutex, MutexGuard};
 /// The release that the table describes. On older ones, part of it cannot be shown.
 const MINOR: u32 = 34;
 
+static TURN: Mutex<()> = Mutex::const_new(());
+
 async fn start(features: Features) -> (MutexGuard<'static, ()>, Server) {
-    static TURN: Mutex<()> = Mutex::const_new(());
     (TURN.lock().await, Server::start(features).await.expect("a control plane"))
 }
 
