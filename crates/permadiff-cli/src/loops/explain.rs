@@ -22,8 +22,8 @@ const LOG_PROGRESS_EVERY: Duration = Duration::from_secs(3);
 /// Find update loops in audit logs and operator logs
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
-  kubectl logs deploy/postgres-operator | permadiff explain
-  permadiff explain audit.log audit-2.log.gz
+  kubectl logs deploy/my-operator | permadiff explain
+  permadiff explain audit.log audit-2.log.gz -n shop --name 'orders-*'
   permadiff explain pasted.txt -o markdown > bug-report.md
 
 Exit code: 0 for no loop, 1 for a loop, 2 for a failure or if part of the log was lost.")]
@@ -32,6 +32,14 @@ pub struct ExplainArgs {
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
 
+    /// Report only objects in this namespace
+    #[arg(short, long, value_name = "NAME")]
+    namespace: Option<String>,
+
+    /// Report only objects with this name; * stands for any text
+    #[arg(long, value_name = "GLOB")]
+    name: Option<String>,
+
     #[command(flatten)]
     loops: LoopArgs,
 }
@@ -39,6 +47,12 @@ pub struct ExplainArgs {
 pub fn explain(args: ExplainArgs) -> Result<ExitCode> {
     let files = expand(args.files)?;
     let mut reader = LogReader::new(args.loops.detector()?);
+    if let Some(namespace) = args.namespace {
+        reader = reader.namespace(namespace);
+    }
+    if let Some(name) = args.name {
+        reader = reader.name(name);
+    }
     let mut unrecognised = Vec::new();
     let mut progress = Progress::new(&files);
     for file in &files {
@@ -71,10 +85,12 @@ pub fn explain(args: ExplainArgs) -> Result<ExitCode> {
     let sources = explanation.sources().join(" and ");
     let has_warned = !unrecognised.is_empty() || !explanation.warnings().is_empty();
     output.summary(&match loops {
-        0 if !explanation.is_complete() => bail!(
-            "cannot rule out a loop, although none showed in {sources}; the warnings say what was lost"
-        ),
-        0 if has_warned => format!("Nothing found in {sources}; the warnings say what was not checked."),
+        0 if !explanation.is_complete() => {
+            bail!("cannot rule out a loop, although none showed in {sources}; the warnings say why")
+        }
+        0 if has_warned => {
+            format!("Nothing found in {sources}; the warnings say what was not checked.")
+        }
         0 => format!("No loop in {sources}."),
         _ => format!("{} in {sources}.", counted(loops, "loop")),
     })?;

@@ -87,6 +87,21 @@ fn flags_and_rules_set_what_counts() {
 }
 
 #[test]
+fn any_operators_log_is_read_and_can_be_filtered() {
+    let log = |verb: &str| -> String {
+        let line = |n| format!("2026-03-01T10:0{n}:00Z\tINFO\t{verb} Deployment shop/web\n");
+        (0..4).map(line).collect()
+    };
+    let sandbox = Sandbox::new();
+    sandbox.write("healthy.log", log("Reconciling"));
+    sandbox.write("loop.log", log("Updating") + &reordering().concat());
+    sandbox.run("explain healthy.log").exits(0).prints("4 log records").warns("debug level");
+    let run = sandbox.run("explain loop.log -n shop --name w*").exits(1);
+    run.prints("Deployment shop/web").prints("proves only").never_says("peers");
+    sandbox.run("explain loop.log -n shoop").fails("cannot rule out a loop").warns("shoop");
+}
+
+#[test]
 fn what_it_cannot_read_is_named() {
     let sandbox = Sandbox::new();
     sandbox.write("notes.txt", "Nothing to see.\n").write("audit.log", reordering().concat());

@@ -17,7 +17,7 @@ const ADDITIONS: &[Addition] = &[
     admitted(AUTOPILOT, Pattern::Toleration { key: "kubernetes.io/arch", value: "amd64" }),
     admitted(AUTOPILOT, Pattern::Resource("ephemeral-storage")),
     admitted("Kyverno", Pattern::KeyDomain("policies.kyverno.io")),
-    written("kubectl", Pattern::Key("kubectl.kubernetes.io/restartedAt")),
+    written("kubectl", Pattern::Key(permadiff::annotations::RESTART_STAMP)),
     written("Rancher", Pattern::KeyDomain("cattle.io")),
     written("GKE's NEG controller", Pattern::Key("cloud.google.com/neg-status")),
     admitted("GKE", Pattern::Key("cloud.google.com/neg")),

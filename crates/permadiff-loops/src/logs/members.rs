@@ -9,17 +9,21 @@ pub(super) fn read(text: &str) -> Members {
     let mut members = Members::new();
     let mut rest = text.trim_start().strip_prefix('{');
     while let Some((Value::String(key), after_key)) = rest.and_then(next_value) {
-        let Some((value, after)) = after_key.strip_prefix(':').and_then(next_value) else { break };
+        let Some((value, after)) = after_key.trim_start().strip_prefix(':').and_then(next_value)
+        else {
+            break;
+        };
         members.insert(key, value);
-        rest = after.strip_prefix(',');
+        rest = after.trim_start().strip_prefix(',');
     }
     members
 }
 
-fn next_value(text: &str) -> Option<(Value, &str)> {
+/// The JSON value at the start of `text`, and what follows it.
+pub(super) fn next_value(text: &str) -> Option<(Value, &str)> {
     let mut values = Deserializer::from_str(text).into_iter();
     let value = values.next()?.ok()?;
-    Some((value, text[values.byte_offset()..].trim_start()))
+    Some((value, &text[values.byte_offset()..]))
 }
 
 /// The line from its first JSON object on.

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::additions::Addition;
 use crate::differ::{DeltaKind, Differ, IDENTIFYING_FIELDS, same_items};
-use crate::finding::ObjectId;
+use crate::finding::{Difference, ObjectId};
 use crate::values::plain;
 
 /// To compare an item, a list is built that reaches to its index. This bounds the length.
@@ -28,6 +28,29 @@ pub(super) enum MismatchKind {
     NoValues,
 }
 
+impl MismatchKind {
+    /// The evidence for a real difference that recurs.
+    pub(super) const COMES_BACK: &str = "The value comes back after the operator writes. This log cannot tell a webhook from another writer.";
+
+    /// What a finding says about a mismatch of this kind, where the values do not speak for themselves.
+    pub(super) fn evidence(self) -> Option<String> {
+        let sentence = match self {
+            Self::Reordered | Self::Respelled | Self::Changed | Self::LengthsOnly => return None,
+            Self::Added(addition) => &format!(
+                "The live object holds something that {} is known to add, and that the operator did not ask for.",
+                addition.source
+            ),
+            Self::PrintsAlike => {
+                "The operator calls two values different that print the same. Go prints quantities \
+                 in one spelling, and an empty list like none."
+            }
+            Self::Defaulted => "The operator counts a value that the server filled in as a change.",
+            Self::NoValues => "The log names a field but not its values. An audit log holds both.",
+        };
+        Some(sentence.to_owned())
+    }
+}
+
 #[derive(Clone, Debug)]
 pub(super) struct Mismatch {
     pub path: Path,
@@ -39,6 +62,16 @@ pub(super) struct Mismatch {
 impl Mismatch {
     pub(super) fn without_values(path: Path) -> Self {
         Self { path, kind: MismatchKind::NoValues, live: Value::Null, desired: Value::Null }
+    }
+
+    pub(super) fn difference(&self) -> Difference {
+        let Self { path, kind, live, desired } = self.clone();
+        match kind {
+            MismatchKind::NoValues => Difference::at(path),
+            MismatchKind::PrintsAlike if live.is_null() => Difference::at(path),
+            MismatchKind::LengthsOnly => Difference::among(path, [desired, live]),
+            _ => Difference::between(path, Some(desired), Some(live)),
+        }
     }
 
     /// Two values that really differ.
@@ -156,7 +189,13 @@ fn embed(id: &ObjectId, path: &Path, value: &Value) -> Option<Value> {
                 if let Some(item) = value.as_object_mut() {
                     item.entry("name").or_insert(stand_in(*index)["name"].take());
                 }
-                (0..*index).map(stand_in).chain([value]).collect()
+                (0..*index).map(stand_in).chain(Some(value).filter(|it| !it.is_null())).collect()
+            }
+            Segment::Item(_) if value.is_null() => json!([]),
+            Segment::Item(keys) => {
+                let keys = keys.iter().map(|(key, name)| (key.clone(), name.as_str().into()));
+                value.as_object_mut()?.extend(keys);
+                json!([value])
             }
             _ => return None,
         };
@@ -164,10 +203,9 @@ fn embed(id: &ObjectId, path: &Path, value: &Value) -> Option<Value> {
     let object = value.as_object_mut()?;
     object.insert("apiVersion".to_owned(), id.api_version().into());
     object.insert("kind".to_owned(), id.kind().into());
-    object
-        .entry("metadata")
-        .or_insert(json!({}))
-        .as_object_mut()?
-        .insert("name".to_owned(), "logged".into());
+    let metadata = object.entry("metadata").or_insert(json!({})).as_object_mut()?;
+    let name = Some(id.name()).filter(|name| !name.is_empty()).unwrap_or("logged");
+    metadata.insert("name".to_owned(), name.into());
+    metadata.extend(id.namespace().map(|namespace| ("namespace".to_owned(), namespace.into())));
     Some(value)
 }

@@ -1,53 +1,49 @@
 //! Finds loops in audit logs and operator logs, however they were exported or pasted.
 //!
-//! Input is decoded, cut into records, and each record is offered to every format. So one input
-//! may mix formats, and text that no format knows is passed over.
+//! Input is decoded and unwrapped into audit events and lines. A line goes to the readers for
+//! postgres-operator and solr-operator, and to the general reader if it is not theirs. So one input
+//! may mix formats, and text that is in none is passed over.
 
 mod additions;
-mod audit;
+pub(crate) mod audit;
 mod decode;
+mod filter;
+mod general;
 mod go;
+mod input;
+pub(crate) mod kinds;
+mod literal;
 mod members;
 mod mismatch;
 mod pasted;
 mod postgres;
+mod record;
 mod solr;
 mod split;
 mod sync_history;
 mod time;
 
-use std::io::{self, BufRead, Read};
+use std::io::{self, Read};
 
-use serde_json::Value;
+use regex::Regex;
 
-use self::audit::AuditLog;
+use self::audit::{AuditLog, Event};
+use self::filter::Filter;
+use self::general::{GeneralLog, Ledger};
+use self::input::{Losses, Sink};
 use self::postgres::PostgresLog;
 use self::solr::SolrLog;
-use self::split::{MAX_RECORD_BYTES, Splitter};
 use self::sync_history::SyncHistory;
-use crate::detector::Detector;
+use crate::detector::{Detector, Write};
 use crate::finding::Finding;
 
 /// What a [`LogReader`] understands, in words for its user.
 pub const FORMATS: &[&str] = &[
     "Kubernetes audit logs: plain, or as GKE, EKS and AKS export them",
+    "any operator's log in JSON, logfmt or klog's format, or whose lines start with a time or a level",
     "zalando/postgres-operator logs, text or JSON",
     "apache/solr-operator logs, text or JSON",
 ];
-
-/// Where log collectors put the line that they wrap.
-const ENVELOPES: &[&str] = &[
-    "/log",
-    "/message",
-    "/@message",
-    "/textPayload",
-    "/jsonPayload",
-    "/line",
-    "/value",
-    "/properties/log",
-    "/_source",
-];
-const MAX_ENVELOPES: usize = 3;
 
 /// An excerpt of a log may begin and end in the middle of an event.
 const CUT_AT_THE_ENDS: u64 = 2;
@@ -70,10 +66,9 @@ pub struct LogReader {
     postgres: PostgresLog,
     solr: SolrLog,
     history: SyncHistory,
-    /// A Cloud Logging entry in YAML, as `gcloud logging read` prints by default.
-    yaml_entry: Option<String>,
-    broken_events: u64,
-    cut_off_inputs: u64,
+    general: GeneralLog,
+    filter: Filter,
+    losses: Losses,
 }
 
 /// What the logs showed.
@@ -111,18 +106,25 @@ impl Explanation {
 impl LogReader {
     /// A reader that hands the writes of audit logs to `detector`.
     pub fn new(detector: Detector) -> Self {
-        let (audit, postgres, solr) = Default::default();
+        let (audit, postgres, solr, filter, losses) = Default::default();
         let history = SyncHistory::new(detector.differ().clone());
-        Self {
-            detector,
-            audit,
-            postgres,
-            solr,
-            history,
-            yaml_entry: None,
-            broken_events: 0,
-            cut_off_inputs: 0,
-        }
+        let general = GeneralLog::new(Ledger::new(&detector));
+        Self { detector, audit, postgres, solr, history, general, filter, losses }
+    }
+
+    /// Reports only objects in this namespace, and those whose namespace an operator's log leaves
+    /// out.
+    #[must_use]
+    pub fn namespace(mut self, namespace: impl Into<String>) -> Self {
+        self.filter.namespace = Some(namespace.into().into());
+        self
+    }
+
+    /// Reports only objects with this name, in which `*` stands for any text.
+    #[must_use]
+    pub fn name(mut self, glob: impl Into<String>) -> Self {
+        self.filter.name = Some(glob.into().into());
+        self
     }
 
     /// Reads one input to its end: UTF-8 or UTF-16, gzipped or not. Returns whether any of it was
@@ -133,36 +135,36 @@ impl LogReader {
     /// Fails if the input cannot be read. An archive that is merely cut off gives a warning.
     pub fn read(&mut self, input: impl Read) -> io::Result<bool> {
         let before = self.recognised();
-        let mut input = decode::decode(input)?;
-        let mut splitter = Splitter::default();
-        loop {
-            let chunk = match input.fill_buf() {
-                Ok([]) => break,
-                Ok(chunk) => chunk,
-                Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
-                Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
-                    self.cut_off_inputs += 1;
-                    break;
-                }
-                Err(error) => return Err(error),
-            };
-            splitter.feed(chunk, &mut |record| self.record(record));
-            let length = chunk.len();
-            input.consume(length);
-        }
-        splitter.flush(&mut |record| self.record(record));
-        self.end_yaml_entry();
+        let mut losses = std::mem::take(&mut self.losses);
+        let result = input::read(input, self, &mut losses);
+        self.losses = losses;
         self.postgres.finish(&mut self.history);
-        Ok(self.recognised() > before)
+        self.general.end_log();
+        result.map(|()| self.recognised() > before)
     }
 
     /// Returns the findings from everything read.
     pub fn finish(mut self) -> Explanation {
-        self.audit.finish(&mut self.detector);
+        let ledger = &mut self.general.ledger;
+        self.audit.finish(&mut |write| follow(write, &mut self.detector, ledger));
+        ledger.end_log(|_| self.audit.last);
         self.solr.finish(&mut self.history);
-        let (sources, warnings) = (self.sources(), self.warnings());
-        let is_complete = self.broken_events <= CUT_AT_THE_ENDS
-            && self.cut_off_inputs + self.audit.late_writes + self.detector.forgotten() == 0;
+        let (sources, mut warnings) = (self.sources(), self.warnings());
+        let unmatched = self.filter.unmatched();
+        let is_complete = self.losses.broken_events <= CUT_AT_THE_ENDS
+            && self.losses.cut_off_inputs + self.audit.late_writes + self.forgotten() == 0
+            && unmatched.is_empty();
+        warnings.extend(unmatched);
+        if self.general.count > 0
+            && self.general.count == self.recognised()
+            && self.general.relevant == 0
+        {
+            warnings.push(
+                "no record is about a write; many operators log their writes only at debug level"
+                    .to_owned(),
+            );
+        }
+
         let mut findings = self.detector.findings();
         for logged in self.history.into_findings() {
             match findings.iter_mut().find(|audited| audited.object == logged.object) {
@@ -171,80 +173,31 @@ impl LogReader {
                 None => findings.push(logged),
             }
         }
-        for restarts in self.postgres.unexplained_restarts() {
-            if findings.iter().all(|finding| finding.object != restarts.object) {
-                findings.push(restarts);
+        let general = self.general.ledger.into_findings();
+        for logged in self.postgres.unexplained_restarts().chain(general) {
+            match findings.iter_mut().find(|finding| finding.object == logged.object) {
+                Some(known)
+                    if logged.cause < known.cause
+                        && !logged.suspect
+                        && !logged.differences.is_empty() =>
+                {
+                    *known = logged
+                }
+                Some(_) => {}
+                None => findings.push(logged),
             }
         }
+        findings.retain(|finding| self.filter.admits(&finding.object));
         findings.sort_by(|a, b| a.object.cmp(&b.object));
         Explanation { findings, sources, warnings, is_complete }
     }
 
     fn recognised(&self) -> u64 {
-        self.audit.events + self.postgres.lines + self.solr.lines
+        self.audit.events + self.postgres.lines + self.solr.lines + self.general.count
     }
 
-    fn record(&mut self, record: &str) {
-        if record.starts_with("insertId: ") {
-            self.end_yaml_entry();
-            self.yaml_entry = Some(String::new());
-        }
-        match &mut self.yaml_entry {
-            Some(_) if record == "---" => self.end_yaml_entry(),
-            Some(entry) if entry.len() < MAX_RECORD_BYTES => entry.extend([record, "\n"]),
-            Some(_) => {}
-            None => self.unwrap(record, 0),
-        }
-    }
-
-    fn end_yaml_entry(&mut self) {
-        let Some(entry) = self.yaml_entry.take() else { return };
-        match permadiff::yaml::parse(&entry) {
-            Ok(documents) => {
-                documents.iter().for_each(|entry| self.unwrap(&entry.value().to_string(), 0))
-            }
-            Err(_) => self.broken_events += 1,
-        }
-    }
-
-    fn unwrap(&mut self, record: &str, depth: usize) {
-        let record = &*pasted::without_csv_quotes(record);
-        let json = members::embedded(record);
-        if let Some(event) = json.and_then(audit::parse) {
-            return self.audit.add(event, &mut self.detector);
-        }
-        let whole =
-            json.filter(|_| depth < MAX_ENVELOPES).and_then(|json| json.parse::<Value>().ok());
-        // A collector that parses the line renames `msg`, and keeps the other fields beside it.
-        let is_parsed = |object: &&Value| {
-            ["msg", "cluster-name", "reconcileID", "reconciler group"]
-                .iter()
-                .any(|key| object.get(key).is_some())
-        };
-        let wrapped = whole.as_ref().filter(|object| {
-            !is_parsed(object)
-                && json.is_some_and(|json| !record[..record.len() - json.len()].contains("Updat"))
-        });
-        match wrapped
-            .and_then(|object| ENVELOPES.iter().find_map(|pointer| object.pointer(pointer)))
-        {
-            Some(Value::String(text)) if text.starts_with('{') => self.unwrap(text, depth + 1),
-            Some(Value::String(text)) => text.lines().for_each(|line| self.unwrap(line, depth + 1)),
-            Some(inner) => self.unwrap(&inner.to_string(), depth + 1),
-            None if record.contains("\"auditID\"") => self.broken_events += 1,
-            None if whole.is_some() => self.line(record),
-            None => record.lines().for_each(|line| self.line(line)),
-        }
-    }
-
-    fn line(&mut self, line: &str) {
-        let line = pasted::without_colours(line);
-        let line = pasted::with_straight_quotes(&line);
-        if !self.solr.line(&line, &mut self.history) {
-            for record in pasted::records(&line) {
-                self.postgres.line(record, &mut self.history);
-            }
-        }
+    fn forgotten(&self) -> u64 {
+        self.detector.forgotten() + self.general.ledger.forgotten
     }
 
     fn sources(&self) -> Vec<String> {
@@ -256,6 +209,11 @@ impl LogReader {
             ),
             (self.postgres.lines, "line", " from postgres-operator".to_owned()),
             (self.solr.lines, "line", " from solr-operator".to_owned()),
+            (
+                self.general.count,
+                "log record",
+                format!(" ({} about a write or a difference)", self.general.relevant),
+            ),
         ];
         let read = counts.into_iter().filter(|(count, ..)| *count > 0);
         read.map(|(count, noun, rest)| {
@@ -266,8 +224,11 @@ impl LogReader {
 
     fn warnings(&self) -> Vec<String> {
         let counts = [
-            (self.cut_off_inputs, "archives that end early, read as far as they go"),
-            (self.broken_events, "audit events that are cut off or malformed, and were skipped"),
+            (self.losses.cut_off_inputs, "archives that end early, read as far as they go"),
+            (
+                self.losses.broken_events,
+                "audit events that are cut off or malformed, and were skipped",
+            ),
             (
                 self.audit.writes_without_objects,
                 "writes logged without their object; most loops show only at level RequestResponse",
@@ -277,7 +238,7 @@ impl LogReader {
                 "writes too far out of order to sort; give the oldest first (gcloud: --order=asc)",
             ),
             (
-                self.detector.forgotten(),
+                self.forgotten(),
                 "quiet objects forgotten to save memory; filter the log by namespace to keep them",
             ),
         ];
@@ -287,4 +248,46 @@ impl LogReader {
             .map(|(count, what)| format!("{what}: {count}"))
             .collect()
     }
+}
+
+impl Sink for LogReader {
+    fn event(&mut self, mut event: Event) {
+        // An event without its object is counted, and not followed.
+        event
+            .object_ref
+            .take_if(|target| !self.filter.admits_audited(&target.namespace, &target.name));
+        let ledger = &mut self.general.ledger;
+        self.audit.add(event, &mut |write| follow(write, &mut self.detector, ledger));
+    }
+
+    fn line(&mut self, line: &str) {
+        let line = pasted::without_colours(line);
+        let line = pasted::with_straight_quotes(&line);
+        self.filter.note(&line);
+        if self.solr.line(&line, &mut self.history) {
+            return self.general.interrupt();
+        }
+        for record in pasted::records(&line) {
+            let before = self.postgres.lines;
+            self.postgres.line(record, &mut self.history);
+            if self.postgres.lines > before {
+                self.general.interrupt();
+            } else {
+                self.general.line(record);
+            }
+        }
+    }
+}
+
+fn follow(write: Write, detector: &mut Detector, ledger: &mut Ledger) {
+    ledger.add_audited(&write);
+    detector.record(write);
+}
+
+/// Compiles one of the readers' own patterns. Its letters and digits are ASCII's, which makes it
+/// far smaller and faster.
+fn pattern(pattern: &str) -> Regex {
+    let classes = [(r"\w", "[[:word:]]"), (r"\d", "[0-9]"), (r"\b", r"(?-u:\b)")];
+    let ascii = classes.iter().fold(pattern.to_owned(), |it, (class, own)| it.replace(class, own));
+    Regex::new(&ascii).expect("the built-in pattern is valid")
 }

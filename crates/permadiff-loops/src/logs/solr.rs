@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::members::{self, Members, text};
 use super::mismatch::{self, Mismatch, MismatchKind};
 use super::sync_history::{LoggedSync, SyncHistory};
-use super::{go, time};
+use super::{go, kinds, literal, time};
 use crate::finding::ObjectId;
 use crate::operator::Operator;
 use crate::paths;
@@ -23,15 +23,15 @@ const SETTLES_WITHIN: SignedDuration = SignedDuration::from_mins(5);
 const MAX_OPEN_SYNCS: usize = 64;
 const MAX_FIELDS: usize = 64;
 
-/// The logger's key for each kind of object, with its API version and kind.
-const KINDS: &[(&str, &str, &str)] = &[
-    ("statefulSet", "apps/v1", "StatefulSet"),
-    ("deployment", "apps/v1", "Deployment"),
-    ("service", "v1", "Service"),
-    ("configMap", "v1", "ConfigMap"),
-    ("ingress", "networking.k8s.io/v1", "Ingress"),
-    ("podDisruptionBudget", "policy/v1", "PodDisruptionBudget"),
-    ("zookeeperCluster", "zookeeper.pravega.io/v1beta1", "ZookeeperCluster"),
+/// The logger's key for each kind of object.
+const KEYS: &[&str] = &[
+    "statefulSet",
+    "deployment",
+    "service",
+    "configMap",
+    "ingress",
+    "podDisruptionBudget",
+    "zookeeperCluster",
 ];
 
 #[derive(Default)]
@@ -186,27 +186,29 @@ fn mismatch_in(message: &str, fields: &Members) -> Option<Mismatch> {
 fn value(logged: &Value) -> Value {
     match logged.as_str() {
         Some(text) if text.starts_with('&') || matches!(text, "" | "nil" | "<nil>") => {
-            go::value(text)
+            literal::value(text)
         }
         _ => logged.clone(),
     }
 }
 
 fn object_in(fields: &Members) -> Option<ObjectId> {
-    let stated = KINDS
-        .iter()
-        .find(|(key, ..)| text(fields, "kind").is_some_and(|kind| kind.eq_ignore_ascii_case(key)));
-    let named = KINDS.iter().find(|(key, ..)| text(fields, key).is_some());
-    let (_, api_version, kind) = stated.or(named)?;
+    let stated =
+        KEYS.iter().find(|key| text(fields, "kind").is_some_and(|it| it.eq_ignore_ascii_case(key)));
+    let named = KEYS.iter().find(|key| text(fields, key).is_some());
     // Some releases log a Deployment's name under "service".
-    let name = stated.into_iter().chain(named).find_map(|(key, ..)| text(fields, key));
-    Some(ObjectId::new(api_version, kind, text(fields, "namespace"), name.unwrap_or_default()))
+    let name = stated.into_iter().chain(named).find_map(|key| text(fields, key));
+    Some(object(stated.or(named)?, fields, name.unwrap_or_default()))
 }
 
 fn updated_object(message: &str, fields: &Members) -> Option<ObjectId> {
-    let what = message.split_once("Updating ")?.1.replace("Zookeeer ", "Zookeeper");
-    let (key, api_version, kind) =
-        KINDS.iter().find(|(_, _, kind)| what.trim_end().ends_with(kind))?;
-    let name = text(fields, key).or(text(fields, "service")).or(text(fields, "name"))?;
-    Some(ObjectId::new(api_version, kind, text(fields, "namespace"), name))
+    let what = message.split_once("Updating ")?.1.replace("Zookeeer ", "Zookeeper").to_lowercase();
+    let key = KEYS.iter().find(|key| what.trim_end().ends_with(&key.to_lowercase()))?;
+    Some(object(key, fields, [key, "service", "name"].iter().find_map(|key| text(fields, key))?))
+}
+
+fn object(key: &str, fields: &Members, name: &str) -> ObjectId {
+    let (api_version, kind) =
+        kinds::builtin(key).unwrap_or(("zookeeper.pravega.io/v1beta1", "ZookeeperCluster"));
+    ObjectId::new(api_version, kind, text(fields, "namespace"), name)
 }

@@ -20,6 +20,8 @@ const LIST_MEMBERS: &[&[u8]] = &[
 pub(super) struct Splitter {
     record: Vec<u8>,
     state: State,
+    /// The lines before belong to a diff or a dump, so an indented brace is a part of it.
+    in_block: bool,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -60,7 +62,13 @@ impl Splitter {
     /// Emits whatever is left, complete or not.
     pub(super) fn flush(&mut self, emit: &mut impl FnMut(&str)) {
         if !self.record.is_empty() && !matches!(self.state, State::Between) {
-            emit(String::from_utf8_lossy(&self.record).trim_end());
+            let record = String::from_utf8_lossy(&self.record);
+            let record = record.trim_end_matches(['\r', '\n']);
+            self.in_block = matches!(self.state, State::Text)
+                && (record.trim_end().ends_with(['{', '[', '(', '<'])
+                    || record.starts_with(['-', '+']) && !record.starts_with("--")
+                    || self.in_block && record.starts_with(char::is_whitespace));
+            emit(record);
         }
         self.restart();
     }
@@ -79,6 +87,10 @@ impl Splitter {
     fn step(&mut self, byte: u8, emit: &mut impl FnMut(&str)) {
         match (self.state, byte) {
             (State::Between | State::Text, b'\n') => self.flush(emit),
+            (State::Between, b' ' | b'\t' | b']' | b'}') if self.in_block => {
+                self.state = State::Text;
+                self.push(byte);
+            }
             (State::Between, b'{') => {
                 self.record = Vec::from(*b"{");
                 self.state = State::Json(Json { depth: 1, ..Json::default() });
@@ -153,6 +165,12 @@ mod tests {
     fn a_cut_off_object_does_not_swallow_what_follows() {
         assert_eq!(records("{\"a\":\"x\n{\"b\":1}\n"), ["{\"a\":\"x", "{\"b\":1}"]);
         assert_eq!(records("{\n \"a\": {\nthen prose\n"), ["{\n \"a\": {", "then prose"]);
+    }
+
+    #[test]
+    fn the_braces_of_a_diff_stay_lines() {
+        let diff = ["changed: []v1.Port{", "  \t{", "- \t\tPort: 80,", "  \t},", "}"];
+        assert_eq!(records(&diff.join("\n")), diff);
     }
 
     #[test]

@@ -8,7 +8,7 @@ use permadiff::Path;
 use super::additions::{AUTOPILOT, Addition};
 use super::mismatch::{Mismatch, MismatchKind};
 use crate::differ::Differ;
-use crate::finding::{Cause, Difference, Finding, ObjectId, mean_period};
+use crate::finding::{Cause, Finding, ObjectId, mean_period};
 use crate::operator::Operator;
 use crate::shown::showable;
 use crate::volatile::is_volatile;
@@ -178,16 +178,10 @@ impl ObjectHistory {
             return None;
         }
 
-        let differences = self.fields.iter().map(|field| {
-            let Mismatch { path, kind, live, desired } = field.latest.clone();
-            let difference = match kind {
-                MismatchKind::NoValues => Difference::at(path),
-                MismatchKind::PrintsAlike if live.is_null() => Difference::at(path),
-                MismatchKind::LengthsOnly => Difference::among(path, [desired, live]),
-                _ => Difference::between(path, Some(desired), Some(live)),
-            };
-            difference.caused_by(self.cause_of(field))
-        });
+        let differences = self
+            .fields
+            .iter()
+            .map(|field| field.latest.difference().caused_by(self.cause_of(field)));
         let mut finding = Finding::new(id, cause, differences.collect());
         // Setting a new image or size once is an operator's normal work.
         let is_routine = |field: &FieldHistory| {
@@ -238,27 +232,12 @@ impl ObjectHistory {
     }
 
     fn evidence(&self) -> Vec<String> {
-        let shown = |addition: &Addition| {
-            format!(
-                "The live object holds something that {} is known to add, and that the operator did not ask for.",
-                addition.source
-            )
-        };
-        let mut evidence: Vec<String> = self.addition.map(shown).into_iter().collect();
+        let added = self.addition.and_then(|addition| MismatchKind::Added(addition).evidence());
+        let mut evidence: Vec<String> = added.into_iter().collect();
         for field in &self.fields {
-            let sentence = match field.latest.kind {
-                MismatchKind::Reordered | MismatchKind::Respelled => continue,
-                MismatchKind::Added(addition) => shown(addition),
-                MismatchKind::PrintsAlike => "The operator calls two values different that print the same. Go prints quantities \
-                    in one spelling, and an empty list like none."
-                    .to_owned(),
-                MismatchKind::Defaulted => "The operator counts a value that the server filled in as a change.".to_owned(),
-                MismatchKind::NoValues => "The log names a field but not its values. An audit log holds both.".to_owned(),
-                MismatchKind::Changed | MismatchKind::LengthsOnly if self.cause_of(field) == Cause::Unknown && field.repeats > 0 => {
-                    "The value comes back after the operator writes. This log cannot tell a webhook from another writer.".to_owned()
-                }
-                MismatchKind::Changed | MismatchKind::LengthsOnly => continue,
-            };
+            let comes_back = self.cause_of(field) == Cause::Unknown && field.repeats > 0;
+            let otherwise = comes_back.then(|| MismatchKind::COMES_BACK.to_owned());
+            let Some(sentence) = field.latest.kind.evidence().or(otherwise) else { continue };
             if !evidence.contains(&sentence) {
                 evidence.push(sentence);
             }

@@ -5,14 +5,23 @@ use jiff::civil::DateTime;
 use jiff::tz::Offset;
 use serde_json::Value;
 
-/// RFC 3339, a time without a zone, or seconds since 1970 as zap writes them.
+/// RFC 3339, a time without a zone, or seconds or milliseconds since 1970.
 pub(super) fn parse(text: &str) -> Option<Timestamp> {
     if let Ok(seconds) = text.parse::<f64>() {
-        return (seconds > 1e9)
-            .then(|| Timestamp::from_millisecond((seconds * 1000.0) as i64).ok())?;
+        let milliseconds = if seconds > 1e12 { seconds } else { seconds * 1000.0 };
+        return (seconds > 1e9).then(|| Timestamp::from_millisecond(milliseconds as i64).ok())?;
     }
     let civil = || Offset::UTC.to_timestamp(text.parse::<DateTime>().ok()?).ok();
     text.contains(':').then(|| text.parse().ok().or_else(civil))?
+}
+
+/// klog leaves out the year. Such times go into a leap year before any log, to be told apart.
+pub(super) fn without_year(month: &str, day: &str, clock: &str) -> Option<Timestamp> {
+    parse(&format!("1972-{month}-{day}T{clock}"))
+}
+
+pub(super) fn has_year(at: Timestamp) -> bool {
+    Offset::UTC.to_datetime(at).year() != 1972
 }
 
 pub(super) fn of_value(value: &Value) -> Option<Timestamp> {

@@ -269,3 +269,124 @@ fn a_sinks_floats_are_read_as_the_integers_that_they_were() {
     let finding = only(explain(lines(events)));
     assert_eq!(finding.differences()[0].values(), [json!([80, 443]), json!([443, 80])]);
 }
+
+/// An event as a row of the table `AKSAudit`.
+fn on_aks(event: &Value) -> Vec<(&'static str, Value)> {
+    let columns = [
+        ("TimeGenerated", "stageTimestamp"),
+        ("AuditId", "auditID"),
+        ("Stage", "stage"),
+        ("Verb", "verb"),
+        ("RequestUri", "requestURI"),
+        ("User", "user"),
+        ("UserAgent", "userAgent"),
+        ("ObjectRef", "objectRef"),
+        ("ResponseStatus", "responseStatus"),
+        ("RequestObject", "requestObject"),
+        ("ResponseObject", "responseObject"),
+        ("Annotations", "annotations"),
+    ];
+    columns.map(|(column, member)| (column, event[member].clone())).into()
+}
+
+#[test]
+fn every_export_of_log_analytics_gives_the_same_finding() {
+    let text = |cell: &Value| match cell {
+        Value::Null => "None".to_owned(),
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
+    };
+    let rows: Vec<_> = reordering().iter().rev().map(on_aks).collect();
+    let names: Vec<&str> = rows[0].iter().map(|(name, _)| *name).collect();
+    let cells: Vec<Vec<String>> =
+        rows.iter().map(|row| row.iter().map(|(_, cell)| text(cell)).collect()).collect();
+    let queried: Vec<Value> =
+        cells.iter().map(|row| names.iter().copied().zip(row.clone()).collect()).collect();
+    let columns: Vec<Value> = names.iter().map(|name| json!({"name": name})).collect();
+    let csv = cells.iter().map(|row| {
+        let at: jiff::Timestamp = row[0].parse().unwrap();
+        let quoted = row[1..].iter().map(|cell| format!(",\"{}\"", cell.replace('"', "\"\"")));
+        format!(
+            "\"{}\"{}\r\n",
+            at.strftime("%-m/%-d/%Y, %-I:%M:%S.000 %p"),
+            String::from_iter(quoted)
+        )
+    });
+    let header = names.join(",").replace("Generated", "Generated [UTC]");
+    for (name, export) in [
+        ("data export", lines(rows.iter().map(|row| row.iter().cloned().collect()))),
+        ("az monitor log-analytics query", format!("{:#}", json!(queried))),
+        ("query API", json!({"tables": [{"columns": columns, "rows": cells}]}).to_string()),
+        ("portal", format!("\u{feff}{header}\r\n{}", String::from_iter(csv))),
+        ("AzureDiagnostics", lines(reordering().iter().map(|it| json!({"log_s": it.to_string()})))),
+    ] {
+        let finding = only(explain(export));
+        assert_eq!(
+            gist(&finding),
+            "reorder: spec.template.spec.containers[name=app].env",
+            "{name}"
+        );
+        assert_eq!(finding.period().map(|period| period.as_secs()), Some(60), "{name}");
+        assert_eq!(finding.users(), ["system:serviceaccount:shop:operator"], "{name}");
+    }
+}
+
+/// Patches of a pod, a minute apart, in a log that holds no responses.
+fn pod_patches(agent: &str, patches: impl IntoIterator<Item = Value>) -> String {
+    lines(patches.into_iter().enumerate().map(|(at, patch)| {
+        json!({
+            "verb": "patch", "userAgent": agent, "stageTimestamp": minute(at).to_string(), "requestObject": patch,
+            "objectRef": {"apiVersion": "v1", "resource": "pods", "namespace": "shop", "name": "db-0"},
+        })
+    }))
+}
+
+#[test]
+fn patches_at_level_request_are_compared_with_each_other() {
+    let note = |value: &str| json!([{"op": "add", "path": "/metadata/annotations/a.b~1c", "value": value}]);
+    for (values, cause) in [
+        ([r#"{"n":[1,2]}"#, r#"{"n":[2,1]}"#, r#"{"n":[1,2]}"#, r#"{"n":[2,1]}"#], "reorder"),
+        (["10:00:00", "10:01:00", "10:02:00", "10:03:00"], "churn"),
+        (["same"; 4], "unknown"),
+    ] {
+        let finding = only(explain(pod_patches("operator", values.map(note))));
+        assert_eq!(gist(&finding), format!("{cause}: metadata.annotations[\"a.b/c\"]"));
+        assert_eq!(finding.writers(), ["operator"]);
+        assert_quiet(explain(pod_patches("kubectl", values.map(note))));
+    }
+    assert_quiet(explain(pod_patches(
+        "operator",
+        ["starting", "joining", "ready", "old"].map(note),
+    )));
+}
+
+#[test]
+fn patches_at_level_metadata_count_only_in_a_long_even_run() {
+    let patches = |count| explain(pod_patches("operator", vec![Value::Null; count]));
+    assert_quiet(patches(5));
+    assert_eq!(only(patches(6)).cause(), Cause::Unknown);
+}
+
+#[test]
+fn a_renewal_at_level_metadata_is_no_loop() {
+    assert_quiet(explain(lines((0..20).map(|at| {
+        let mut event = update(at, json!({}), at);
+        event["objectRef"]["resourceVersion"] = json!(at.to_string());
+        event.as_object_mut().unwrap().retain(|key, _| !key.ends_with("Object"));
+        event
+    }))));
+}
+
+#[test]
+fn updates_of_a_pod_are_followed() {
+    let pod =
+        |role| json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"labels": {"role": role}}});
+    let events = ["a", "b", "a", "b", "a"].into_iter().enumerate();
+    let events = events.map(|(at, role)| update(at, pod(role), at + 1)).collect();
+    let finding = only(explain(edited(events, |event| {
+        event["objectRef"] =
+            json!({"apiVersion": "v1", "resource": "pods", "namespace": "shop", "name": "db-0"});
+    })));
+    assert_eq!(finding.object().to_string(), "Pod shop/db-0");
+    assert_eq!(finding.differences()[0].path().to_string(), "metadata.labels.role");
+}

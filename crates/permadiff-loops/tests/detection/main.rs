@@ -2,6 +2,7 @@
 
 mod audit;
 mod detector;
+mod general;
 mod pods;
 mod postgres;
 mod revisions;

@@ -9,8 +9,6 @@ fn other_text_is_not_recognised() {
     for text in [
         "",
         "The operator says \"new statefulset's pod affinity does not match the current one\".",
-        "time=\"2026-01-01T00:00:00Z\" level=info msg=\"listening\" port=80",
-        "{\"level\":\"info\",\"msg\":\"Updating cache\"}",
         "apiVersion: v1\nkind: List\nitems:\n-   name: a\n",
         "\u{0}\u{1}\u{2}",
     ] {

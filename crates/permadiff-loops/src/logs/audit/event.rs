@@ -2,35 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::detector::{Verb, Writer};
-
-/// Kinds whose name does not follow from dropping an `s` and capitalising.
-const KINDS: &[&str] = &[
-    "ClusterRole",
-    "ClusterRoleBinding",
-    "ConfigMap",
-    "ControllerRevision",
-    "CronJob",
-    "DaemonSet",
-    "EndpointSlice",
-    "Endpoints",
-    "HorizontalPodAutoscaler",
-    "IPAddress",
-    "Ingress",
-    "NetworkPolicy",
-    "PersistentVolumeClaim",
-    "PodDisruptionBudget",
-    "ReplicaSet",
-    "RoleBinding",
-    "ServiceAccount",
-    "StatefulSet",
-    "VolumeAttachment",
-];
+use crate::logs::time;
 
 /// An `audit.k8s.io` Event. The objects stay text until the event's turn comes.
 #[derive(Default, Deserialize)]
@@ -84,8 +63,8 @@ impl Event {
         !self.verb.is_empty() && (self.object_ref.is_some() || !self.request_uri.is_empty())
     }
 
-    /// What the request did to the stored object, if anything.
-    pub(super) fn effect(&self) -> Option<Verb> {
+    /// The request's object, if the server accepted it and it was no dry run.
+    fn changed_object(&self) -> Option<&ObjectRef> {
         let complete = self.stage.as_ref().is_none_or(|stage| stage == "ResponseComplete");
         let accepted = self.response_status.as_ref().is_none_or(|status| status.code < 300);
         let dry_run = self.parameter("dryRun").is_some()
@@ -94,7 +73,12 @@ impl Event {
                     .request_object
                     .as_ref()
                     .is_some_and(|options| options.get().contains("\"dryRun\"")));
-        let target = self.object_ref.as_ref().filter(|_| complete && accepted && !dry_run)?;
+        self.object_ref.as_ref().filter(|_| complete && accepted && !dry_run)
+    }
+
+    /// What the request did to the stored object, if anything.
+    pub(super) fn effect(&self) -> Option<Verb> {
+        let target = self.changed_object()?;
         match (self.verb.as_str(), target.subresource.as_str()) {
             // Reviews are created but never stored.
             _ if target.resource.ends_with("reviews") && target.api_group.ends_with(".k8s.io") => {
@@ -102,12 +86,25 @@ impl Event {
             }
             ("create", "") => Some(Verb::Create),
             ("delete", "") => Some(Verb::Delete),
-            _ if target.resource == "pods" => None,
             ("update" | "patch", "") => Some(Verb::Update),
+            _ if target.resource == "pods" => None,
             ("update" | "patch", "scale") => Some(Verb::Scale),
             ("update" | "patch", "status") => Some(Verb::Status),
             _ => None,
         }
+    }
+
+    pub(super) fn is_eviction(&self) -> bool {
+        self.verb == "create"
+            && self.changed_object().is_some_and(|it| it.subresource == "eviction")
+    }
+
+    pub(super) fn time(&self) -> Option<Timestamp> {
+        let (began, ended) =
+            (self.request_received_timestamp.as_ref(), self.stage_timestamp.as_ref());
+        // A controller can replace what was deleted before the delete has been answered.
+        let is_removal = self.verb == "delete" || self.is_eviction();
+        time::parse(if is_removal { began.or(ended) } else { ended.or(began) }?)
     }
 
     fn parameter(&self, name: &str) -> Option<String> {
@@ -168,18 +165,5 @@ impl ObjectRef {
             "" => self.api_version.clone(),
             group => format!("{group}/{}", self.api_version),
         }
-    }
-
-    /// For logs that hold no object to read the kind from.
-    pub(super) fn likely_kind(&self) -> String {
-        let plural = &self.resource;
-        let singular = plural.strip_suffix("ies").map(|stem| format!("{stem}y"));
-        let singular = singular.as_deref().or(plural.strip_suffix('s')).unwrap_or(plural);
-        let spellings = [plural, singular, singular.strip_suffix('e').unwrap_or(singular)];
-        let known =
-            KINDS.iter().find(|kind| spellings.iter().any(|name| kind.eq_ignore_ascii_case(name)));
-        let mut letters = singular.chars();
-        let capitalised = letters.next().into_iter().flat_map(char::to_uppercase).chain(letters);
-        known.map_or_else(|| capitalised.collect(), |kind| (*kind).to_owned())
     }
 }

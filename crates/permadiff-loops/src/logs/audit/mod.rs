@@ -1,7 +1,9 @@
 //! Reads Kubernetes audit events, and puts them in order of time.
 
+pub(super) mod aks;
 mod event;
 mod gke;
+pub(crate) mod writes;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -9,8 +11,8 @@ use jiff::Timestamp;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use self::event::Event;
-use super::time;
+pub(super) use self::event::Event;
+use super::kinds;
 use crate::detector::{Detector, Request, Verb, Write};
 use crate::finding::ObjectId;
 use crate::values::text;
@@ -32,6 +34,8 @@ pub(super) struct AuditLog {
     /// The time of the last event that had one.
     clock: Timestamp,
     released: Timestamp,
+    /// The latest time of any event.
+    pub last: Timestamp,
     /// The kind behind each group and resource, as objects in the log show it.
     kinds: HashMap<(String, String), String>,
     pub events: u64,
@@ -42,31 +46,29 @@ pub(super) struct AuditLog {
 }
 
 impl AuditLog {
-    pub(super) fn add(&mut self, event: Event, detector: &mut Detector) {
+    /// Calls `each` with the writes whose turn has come.
+    pub(super) fn add(&mut self, event: Event, each: &mut dyn FnMut(Write)) {
         self.events += 1;
+        self.last = self.last.max(event.time().unwrap_or_default());
         let (Some(verb), Some(target)) = (event.effect(), &event.object_ref) else { return };
         let is_duplicate =
             |ids: &mut HashSet<u64>| !event.audit_id.is_empty() && !ids.insert(event.id());
-        if !Detector::follows(&target.group_version(), &target.likely_kind())
+        if !Detector::follows(&target.group_version(), &kinds::of_resource(&target.resource))
             || is_duplicate(&mut self.queued_ids)
         {
             return;
         }
-        let (began, ended) =
-            (event.request_received_timestamp.as_ref(), event.stage_timestamp.as_ref());
-        // A controller can replace what was deleted before the delete has been answered.
-        let stamp = if verb == Verb::Delete { began.or(ended) } else { ended.or(began) };
-        self.clock = stamp.and_then(|stamp| time::parse(stamp)).unwrap_or(self.clock);
+        self.clock = event.time().unwrap_or(self.clock);
         self.queued_bytes += event.size();
         self.queue.insert((self.clock, self.events), (verb, event));
-        self.release_down_to(QUEUE_BYTES, detector);
+        self.release_down_to(QUEUE_BYTES, each);
     }
 
-    pub(super) fn finish(&mut self, detector: &mut Detector) {
-        self.release_down_to(0, detector);
+    pub(super) fn finish(&mut self, each: &mut dyn FnMut(Write)) {
+        self.release_down_to(0, each);
     }
 
-    fn release_down_to(&mut self, bytes: usize, detector: &mut Detector) {
+    fn release_down_to(&mut self, bytes: usize, each: &mut dyn FnMut(Write)) {
         while self.queued_bytes > bytes
             && let Some(((at, _), (verb, event))) = self.queue.pop_first()
         {
@@ -78,14 +80,15 @@ impl AuditLog {
                 self.writes += 1;
                 self.writes_without_objects +=
                     u64::from(write.object.is_none() && verb == Verb::Update);
-                detector.record(write);
+                each(write);
             }
         }
     }
 
     fn write(&mut self, at: Timestamp, verb: Verb, event: Event) -> Option<Write> {
         let target = event.object_ref.as_ref()?;
-        let whole = matches!(event.verb.as_str(), "create" | "update") && verb != Verb::Status;
+        let whole = matches!(event.verb.as_str(), "create" | "update")
+            && !matches!(verb, Verb::Status | Verb::Delete);
         let mut sent = event.request_object.as_deref().filter(|_| whole).and_then(object);
         let mut stored = event.response_object.as_deref().and_then(object);
 
@@ -96,7 +99,8 @@ impl AuditLog {
         {
             self.kinds.entry(key.clone()).or_insert_with(|| kind.to_owned());
         }
-        let kind = self.kinds.get(&key).cloned().unwrap_or_else(|| target.likely_kind());
+        let kind =
+            self.kinds.get(&key).cloned().unwrap_or_else(|| kinds::of_resource(&target.resource));
         let name = Some(target.name.as_str()).filter(|name| !name.is_empty());
         let name = name.or_else(|| text(shown?, "/metadata/name"))?;
         let namespace = Some(target.namespace.as_str()).filter(|_| kind != "Namespace");

@@ -10,9 +10,9 @@ use super::line_diff::{self, Line};
 use super::reasons::BlamedField;
 use crate::differ::Differ;
 use crate::finding::ObjectId;
-use crate::logs::go;
 use crate::logs::mismatch::{self, Mismatch, MismatchKind};
 use crate::logs::sync_history::{LoggedSync, overlap};
+use crate::logs::{go, literal};
 use crate::operator::Operator;
 
 const MAX_LINES: usize = 2000;
@@ -66,7 +66,7 @@ impl Comparison {
             let (label, live) = left.split_once(": ").unwrap_or(("", left));
             let path =
                 go::path(base, label.rsplit(' ').next()?.trim_start_matches(['*', '>', '!']))?;
-            let mismatch = Mismatch::changed(path, go::value(live), go::value(desired));
+            let mismatch = Mismatch::changed(path, literal::value(live), literal::value(desired));
             let is_length = live.starts_with("[]") && live.ends_with(']');
             Some(if is_length {
                 Mismatch { kind: MismatchKind::LengthsOnly, ..mismatch }

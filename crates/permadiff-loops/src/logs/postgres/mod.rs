@@ -19,8 +19,8 @@ use self::line_diff::Line;
 use self::logrus::{Logrus, Record};
 use self::restarts::UnexplainedRestarts;
 use super::additions::Addition;
-use super::go;
 use super::sync_history::SyncHistory;
+use super::{go, kinds};
 use crate::finding::{Finding, ObjectId, elapsed};
 
 const MAX_CLUSTERS: usize = 10_000;
@@ -31,12 +31,12 @@ const ONE_COMPARISON: Duration = Duration::from_secs(5);
 
 const STATEFUL_SET: (&str, &str) = ("apps/v1", "StatefulSet");
 
-/// The word before an object's name in the line that announces it.
-const NOUNS: &[(&str, (&str, &str))] = &[
-    ("statefulset", STATEFUL_SET),
-    ("service", ("v1", "Service")),
-    ("budget", ("policy/v1", "PodDisruptionBudget")),
-    ("job", ("batch/v1", "CronJob")),
+/// The word before an object's name in the line that announces it, and the object's kind.
+const NOUNS: &[(&str, &str)] = &[
+    ("statefulset", "StatefulSet"),
+    ("service", "Service"),
+    ("budget", "PodDisruptionBudget"),
+    ("job", "CronJob"),
 ];
 
 #[derive(Default)]
@@ -260,7 +260,7 @@ fn announcement(message: &str) -> Option<((&'static str, &'static str), &str)> {
     let name = words.next()?.trim_matches(['"', '\'', '\\']);
     let noun = words.next()?;
     let (_, kind) = NOUNS.iter().find(|(known, _)| *known == noun)?;
-    name.contains(char::is_alphanumeric).then_some((*kind, name))
+    name.contains(char::is_alphanumeric).then_some((kinds::builtin(kind)?, name))
 }
 
 fn pooler_update(message: &str) -> Option<(&str, &str)> {
