@@ -5,6 +5,7 @@ use permadiff::{Comparer, Ignored, Path, Reason, Report, Rules, Segment};
 use serde_json::{Value, json};
 
 use crate::finding::{Cause, Difference};
+use crate::shuffle;
 
 /// Compares two loose values as quantities, as durations and as JSON, each in a field of that name.
 const SPELLING_RULES: &str = "
@@ -155,6 +156,9 @@ impl Differ {
     pub(crate) fn compare_untyped(&self, old: &Value, new: &Value) -> DeltaKind {
         let texts = old.as_str().zip(new.as_str());
         let is_version = |text: &str| text.contains('.') && text.parse::<f64>().is_ok();
+        if old.is_array() && shuffle::is_shuffle(old, new) {
+            return DeltaKind::Reordered;
+        }
         if old.is_object()
             || old.is_array()
             || texts.is_some_and(|(a, b)| is_version(a) && is_version(b))
@@ -169,13 +173,7 @@ impl Differ {
         if compared.is_ok_and(|report| report.changes().len() < 3) {
             return DeltaKind::Respelled;
         }
-        let separator = |c: char| c.is_whitespace() || c == ',' || c == ';';
-        match texts {
-            Some((old, new)) if same_items(old.split(separator), new.split(separator)) => {
-                DeltaKind::Reordered
-            }
-            _ => DeltaKind::Changed,
-        }
+        if shuffle::is_shuffle(old, new) { DeltaKind::Reordered } else { DeltaKind::Changed }
     }
 }
 

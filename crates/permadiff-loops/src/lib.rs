@@ -31,6 +31,7 @@ mod logs;
 mod operator;
 mod paths;
 mod shown;
+mod shuffle;
 mod values;
 mod volatile;
 

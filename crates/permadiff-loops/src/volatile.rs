@@ -15,7 +15,7 @@ const DERIVED: &[&str] = &[
 /// Whether a change from `old` to `new` only swaps a timestamp or a random value for another.
 pub(crate) fn is_volatile(path: &Path, old: Option<&Value>, new: Option<&Value>) -> bool {
     let Some(new) = new else { return false };
-    if words(paths::value_name(path)).any(|word| DERIVED.contains(&word.as_str())) {
+    if has_word(paths::value_name(path), DERIVED) {
         return false;
     }
     let (old, new) = (old.map(plain).unwrap_or_default(), plain(new));
@@ -24,6 +24,22 @@ pub(crate) fn is_volatile(path: &Path, old: Option<&Value>, new: Option<&Value>)
     let fresh: Vec<&str> = tokens(&new).filter(|token| !before.contains(token)).collect();
     let stamped = fresh.iter().any(|token| is_stamp(token));
     stamped && fresh.iter().all(|token| is_stamp(token) || is_part_of_date(token))
+}
+
+/// Whether the value is a checksum, by its name or by its length. A commit's hash and an image's
+/// digest name a release, so they are none.
+pub(crate) fn is_checksum(path: &Path, value: Option<&Value>) -> bool {
+    let (name, value) = (paths::value_name(path), value.map(plain).unwrap_or_default());
+    let is_digest =
+        [32, 40, 64].contains(&value.len()) && value.bytes().all(|byte| byte.is_ascii_hexdigit());
+    !value.is_empty()
+        && !has_word(name, &["image", "commit", "git", "revision", "version", "ref", "tag"])
+        && (has_word(name, &["checksum", "hash", "digest", "sha1", "sha256", "md5"])
+            || (is_digest && !has_word(name, &["sha"])))
+}
+
+pub(crate) fn has_word(name: &str, wanted: &[&str]) -> bool {
+    words(name).any(|word| wanted.contains(&word.as_str()))
 }
 
 /// The lower-case words of a name in camelCase, snake_case or the like.

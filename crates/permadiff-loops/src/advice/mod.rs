@@ -1,20 +1,26 @@
 //! What to do about a loop: the fix for the operator's author, and stopgaps for its user.
 
 mod cure;
+mod spelling;
 
 use std::collections::BTreeMap;
 
-use permadiff::{Path, Segment, credential};
+use permadiff::{Path, Segment, annotations, credential};
 use serde_json::Value;
 
-use crate::finding::{Cause, Difference, Finding};
+use crate::finding::{Cause, Difference, Finding, Source};
 use crate::operator::Operator;
 use crate::values::plain;
+use crate::volatile::is_checksum;
+use crate::{paths, shuffle};
+
+const STOP_EVICTING: &str = "Evict a pod only if its replacement would be placed or sized differently, \
+                             and leave a new pod alone for a while.";
 
 impl Finding {
     /// What the operator's author should change. Code and values are set in backticks.
     pub fn fix(&self) -> &str {
-        fix(self.cause)
+        if self.evicted { STOP_EVICTING } else { fix(self.cause) }
     }
 
     /// What its user can do today, without a rebuild. There is always at least one.
@@ -38,7 +44,25 @@ fn stopgaps(finding: &Finding) -> Vec<String> {
     if stopgaps.is_empty() || finding.cause == Cause::Unknown {
         stopgaps.push(last_resort(finding));
     }
+    stopgaps.extend(finding.differences.iter().filter_map(compare_under_mode).take(3));
     stopgaps
+}
+
+/// The rule that makes permadiff take the field's values as the same.
+fn compare_under_mode(field: &Difference) -> Option<String> {
+    let [first, second, ..] = field.values() else { return None };
+    let zeros = [Value::Null, false.into(), 0.into(), "".into()];
+    // The schema of a built-in kind already says where a zero means something.
+    let only_zeros = !paths::is_in_pod_template(field.path())
+        && field.values().iter().all(|value| zeros.contains(value))
+        && field.values().contains(&Value::Null);
+    let zero_mode = only_zeros.then_some("zero-is-absent");
+    let mode = field.mode.or_else(|| shuffle::mode(first, second)).or(zero_mode)?;
+    Some(format!(
+        "If the values mean the same to your program, a rule that compares `{}` in the mode \
+         `{mode}` tells permadiff so.",
+        field.path()
+    ))
 }
 
 /// A container's requests and limits are one setting, so they get one stopgap.
@@ -119,6 +143,10 @@ fn stopgap(finding: &Finding, field: &Difference) -> Option<String> {
         }
         Cause::Respell => Some(use_one_spelling(field)),
         Cause::Fight => Some(leave_to_one_writer(finding, field)),
+        Cause::Churn if is_checksum(field.path(), field.values().last()) => Some(format!(
+            "Find the ConfigMap or Secret behind `{}`, and give its generated values fixed ones.",
+            field.path()
+        )),
         Cause::Churn => Some(format!(
             "If a setting or template of yours fills `{}`, give it a fixed value.",
             field.path()
@@ -152,9 +180,7 @@ fn fix_the_order(finding: &Finding, field: &Difference) -> String {
 }
 
 fn use_one_spelling(field: &Difference) -> String {
-    let stored = field.desired_and_live().map(|(_, live)| live);
-    let Some(value) = stored.or_else(|| field.values().iter().min_by_key(|v| v.to_string().len()))
-    else {
+    let Some(value) = spelling::lasting(field) else {
         return format!("Write `{}` in your configuration exactly as it is stored.", field.path());
     };
     let mut spellings = Vec::new();
@@ -198,8 +224,10 @@ fn ignore_annotation(finding: &Finding, field: &Difference) -> Option<String> {
     }
     let key = match field.path().last_field() {
         "annotations" => {
-            "the extra annotation (on GKE Autopilot, `autopilot.gke.io/resource-adjustment`)"
-                .to_owned()
+            format!(
+                "the extra annotation (on GKE Autopilot, `{}`)",
+                annotations::RESOURCE_ADJUSTMENT
+            )
         }
         key => format!("`{key}`"),
     };
@@ -266,17 +294,25 @@ fn last_resort(finding: &Finding) -> String {
         Some(Operator::Postgres) => "lengthen `resync_period`",
         _ => "lengthen the operator's sync period or pause it for this object",
     };
+    let next_step = match finding.source {
+        Source::Watch => {
+            "Run `permadiff explain` on an audit log at level RequestResponse to see what is sent."
+        }
+        Source::AuditedObjects => "Look in the writer's own log, at these times, for its reason.",
+        Source::Log => "An audit log at level RequestResponse would show what is sent.",
+    };
     match finding.cause {
+        _ if finding.evicted => "The pods' Events name the evictor. Exempt the pods from a \
+             descheduler or a vertical autoscaler, or raise their requests or their priority if \
+             the node is short of room."
+            .to_owned(),
         Cause::Admission => format!("Exempt the object from the webhook, or {slow_down}."),
         Cause::NoOp if finding.object.is_workload() => format!(
             "These writes restart nothing. Write quantities as the server stores them (`512Mi`, \
              not `0.5Gi`) and spell out defaults, or {slow_down}."
         ),
         Cause::NoOp => format!("These writes restart nothing. To have fewer, {slow_down}."),
-        _ => format!(
-            "Run `permadiff explain` on an audit log at level RequestResponse to see what is \
-             sent. Until it is fixed, {slow_down}."
-        ),
+        _ => format!("{next_step} Until it is fixed, {slow_down}."),
     }
 }
 

@@ -6,70 +6,12 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::field::{Edit, FieldHistory};
-use super::pods::PodReplacements;
+use super::repeat::{NeedlessWrite, Repeat};
+use super::replacements::PodReplacements;
 use super::tally::{Step, Tally};
 use crate::finding::{Cause, Difference, Finding, ObjectId, elapsed};
 
 const MAX_FIELDS: usize = 32;
-
-/// A kind of write that changes no field.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum NeedlessWrite {
-    StoredNothing,
-    /// An update that only drops a Deployment's revision annotation, which its controller restores.
-    DroppedRevision,
-    Recreated,
-    /// Deleted and created again, in a log that holds no objects.
-    RecreatedUnseen,
-    PodsRecreated,
-}
-
-struct Repeat {
-    what: NeedlessWrite,
-    tally: Tally,
-    /// What admission, or else the server's spelling, did to the latest of these writes.
-    admitted: Vec<Difference>,
-}
-
-impl Repeat {
-    fn cause(&self) -> Cause {
-        match self.what {
-            _ if self.admitted.iter().any(|field| field.cause.is_none()) => Cause::Admission,
-            NeedlessWrite::StoredNothing if !self.tally.webhooks.is_empty() => Cause::Admission,
-            _ if !self.admitted.is_empty() => Cause::Respell,
-            NeedlessWrite::StoredNothing | NeedlessWrite::DroppedRevision => Cause::NoOp,
-            NeedlessWrite::Recreated | NeedlessWrite::PodsRecreated => Cause::Recreate,
-            NeedlessWrite::RecreatedUnseen => Cause::Unknown,
-        }
-    }
-
-    fn evidence(&self) -> &'static str {
-        match (self.what, self.cause()) {
-            (NeedlessWrite::StoredNothing, Cause::Admission) => {
-                "Admission turns each write back into the stored object, so nothing is stored."
-            }
-            (NeedlessWrite::StoredNothing, Cause::Respell) => {
-                "The server turns each write into the spelling that it holds, so nothing is stored."
-            }
-            (NeedlessWrite::StoredNothing, _) => "Each write leaves the resourceVersion as it was.",
-            (NeedlessWrite::DroppedRevision, _) => {
-                "Each write changes nothing but to drop the revision annotation, which the Deployment controller puts back."
-            }
-            (NeedlessWrite::Recreated, Cause::Admission) => {
-                "It is deleted and created again unchanged, each time with values that its creator did not send."
-            }
-            (NeedlessWrite::Recreated, _) => {
-                "It is deleted, and created again with the same content."
-            }
-            (NeedlessWrite::RecreatedUnseen, _) => {
-                "It is deleted and created again, but the log holds no objects to compare."
-            }
-            (NeedlessWrite::PodsRecreated, _) => {
-                "Its pods are deleted and come back at the same revision: no rollout or scaling does that."
-            }
-        }
-    }
-}
 
 /// One reason to call the object looping.
 struct Candidate<'a> {
@@ -78,6 +20,9 @@ struct Candidate<'a> {
     tally: &'a Tally,
     differences: Vec<Difference>,
     evidence: Option<&'static str>,
+    /// The manager that managedFields give for a reordered list.
+    list_owner: Option<&'a String>,
+    is_eviction: bool,
 }
 
 #[derive(Default)]
@@ -136,7 +81,7 @@ impl Activity {
         step: Step<'_>,
     ) {
         if self.repeats.iter().all(|repeat| repeat.what != what) {
-            self.repeats.push(Repeat { what, tally: Tally::new(step.at), admitted: Vec::new() });
+            self.repeats.push(Repeat::new(what, step.at));
         }
         if let Some(repeat) = self.repeats.iter_mut().find(|repeat| repeat.what == what) {
             repeat.tally.add(step);
@@ -145,16 +90,21 @@ impl Activity {
     }
 
     /// Counts a pod in the current round of replacements.
-    pub(super) fn add_recreated_pod(&mut self) {
-        let rounds =
-            self.repeats.iter_mut().filter(|repeat| repeat.what == NeedlessWrite::PodsRecreated);
+    pub(super) fn add_replaced_pod(&mut self, what: NeedlessWrite) {
+        let rounds = self.repeats.iter_mut().filter(|repeat| repeat.what == what);
         rounds.for_each(|repeat| repeat.tally.add_deleted_pod());
+    }
+
+    /// A custom resource was changed. The watch on its pods may be ahead, so this explains the
+    /// replacements just before it too.
+    pub(super) fn explain_replacements(&mut self) {
+        self.replacements.explain_each_once();
+        self.repeats.retain(|repeat| !repeat.what.is_of_pods());
     }
 
     /// Counts a deleted pod as caused by the latest write.
     pub(super) fn add_deleted_pod(&mut self) {
-        let repeats =
-            self.repeats.iter_mut().filter(|repeat| repeat.what != NeedlessWrite::PodsRecreated);
+        let repeats = self.repeats.iter_mut().filter(|repeat| !repeat.what.is_of_pods());
         let tallies =
             self.fields.iter_mut().map(|t| &mut t.tally).chain(repeats.map(|r| &mut r.tally));
         tallies.filter(|tally| tally.last_step == self.steps).for_each(Tally::add_deleted_pod);
@@ -175,8 +125,13 @@ impl Activity {
         512 + 2048 * (self.fields.len() + self.repeats.len() + admitted)
     }
 
-    pub(super) fn diagnose(&self, id: &ObjectId, threshold: u32) -> Option<Finding> {
-        let mut candidates = self.candidates(threshold);
+    pub(super) fn diagnose(&mut self, id: &ObjectId, threshold: u32) -> Option<Finding> {
+        // Once proven, a loop is counted on even if its pace falters.
+        self.fields.iter_mut().for_each(|field| field.judge(threshold));
+        for repeat in &mut self.repeats {
+            repeat.is_proven = repeat.is_proven || repeat.is_loop(threshold);
+        }
+        let mut candidates = self.candidates();
         let cause = candidates.iter().map(|candidate| candidate.cause).min()?;
         let others: Vec<_> =
             candidates.extract_if(.., |candidate| candidate.cause != cause).collect();
@@ -199,7 +154,16 @@ impl Activity {
 
         let sentences: BTreeSet<&str> = candidates.iter().filter_map(|c| c.evidence).collect();
         finding.evidence.extend(sentences.into_iter().map(str::to_owned));
-        if tallies().any(|tally| tally.has_unnamed_writer) {
+        finding.evicted = candidates.iter().all(|candidate| candidate.is_eviction);
+        let list_owners = distinct(candidates.iter().filter_map(|c| c.list_owner));
+        if finding.writers.is_empty() && !list_owners.is_empty() {
+            finding.writers = list_owners;
+            finding.evidence.push(
+                "The writer is the list's owner in managedFields. Moving items leaves no other \
+                 trace, so only an audit log can confirm it."
+                    .to_owned(),
+            );
+        } else if tallies().any(|tally| tally.has_unnamed_writer) {
             finding.evidence.push(
                 "Not every write names its writer: a delete, a removal or a reordered keyed list \
                  leaves no trace on the object. An audit log names them all."
@@ -215,20 +179,28 @@ impl Activity {
         Some(finding)
     }
 
-    fn candidates(&self, threshold: u32) -> Vec<Candidate<'_>> {
+    fn candidates(&self) -> Vec<Candidate<'_>> {
         let fields = self.fields.iter().filter_map(|field| {
-            let (cause, cycles) = field.verdict(threshold)?;
-            let differences = vec![field.difference()];
-            let evidence = (cause == Cause::Unknown).then(|| field.pattern());
-            Some(Candidate { cause, cycles, tally: &field.tally, differences, evidence })
+            let (cause, cycles) = field.verdict()?;
+            Some(Candidate {
+                cause,
+                cycles,
+                tally: &field.tally,
+                differences: vec![field.difference()],
+                evidence: field.evidence(),
+                list_owner: field.list_owner.as_ref().map(|owner| &owner.name),
+                is_eviction: false,
+            })
         });
-        let repeats = self.repeats.iter().filter(|repeat| repeat.tally.count >= threshold);
+        let repeats = self.repeats.iter().filter(|repeat| repeat.is_proven);
         let repeats = repeats.map(|repeat| Candidate {
             cause: repeat.cause(),
             cycles: repeat.tally.count,
             tally: &repeat.tally,
             differences: repeat.admitted.clone(),
             evidence: Some(repeat.evidence()),
+            list_owner: None,
+            is_eviction: repeat.what == NeedlessWrite::PodsEvicted,
         });
         fields.chain(repeats).collect()
     }

@@ -1,15 +1,16 @@
 //! Splits the step from one stored version to the next into edits of single fields.
 
-use permadiff::{Segment, credential};
+use permadiff::{Segment, annotations, credential};
 use serde_json::Value;
 
 use super::exempt;
 use super::field::Edit;
 use super::ownership::Ownership;
+use super::pace::Nature;
 use super::write::Writer;
 use crate::differ::{Delta, DeltaKind, Differ};
 use crate::finding::ObjectId;
-use crate::volatile::is_volatile;
+use crate::volatile::{has_word, is_checksum, is_volatile};
 use crate::{paths, shown};
 
 /// Two versions of an object, stripped.
@@ -21,9 +22,12 @@ pub(super) struct Transition<'a> {
 
 impl Transition<'_> {
     pub(super) fn deltas(&self, differ: &Differ) -> Vec<Delta> {
-        let deltas = differ.versions(self.old, self.new).into_iter();
-        let deltas = deltas.filter(|delta| !exempt::is_heartbeat(self.id, &delta.path, self.new));
-        deltas.map(|delta| self.widen(delta)).collect()
+        differ.versions(self.old, self.new).into_iter().map(|delta| self.widen(delta)).collect()
+    }
+
+    /// Whether the field holds a lock, a heartbeat or a program's status.
+    pub(super) fn is_report(&self, delta: &Delta) -> bool {
+        exempt::is_heartbeat(self.id, &delta.path, self.new)
     }
 
     /// An index does not name the same item from one version to the next, so a change under one
@@ -68,28 +72,61 @@ impl Transition<'_> {
     ) -> Vec<Edit> {
         let admitted =
             |delta: &Delta| delta.new.is_some() && ownership.is_unowned(&delta.path, self.new);
-        let real = || deltas.iter().filter(|delta| delta.kind == DeltaKind::Changed);
+        let real = || {
+            deltas.iter().filter(|delta| delta.kind == DeltaKind::Changed && !self.is_report(delta))
+        };
         let only_admission = real().all(admitted);
-        let only_volatile = real().all(|delta| self.is_volatile(delta));
+        let only_stamps = real()
+            .all(|delta| self.is_volatile(delta) || is_checksum(&delta.path, delta.new.as_ref()));
         let in_release = real().any(|delta| delta.path.last_field() == "image");
         let principal = ownership.principal();
         let edits = deltas.into_iter().map(|delta| {
+            let is_count = delta.path.last_field() == "replicas";
+            // A Scale leaves out a count of 0, so the manager that sends one gets no entry.
+            let is_zeroed = is_count && delta.new == Some(0.into()) && admitted(&delta);
             let owner = || ownership.writer_of(&delta, self.new).map(Writer::named);
-            let writer = certain.cloned().or_else(owner).or_else(|| likely.cloned());
+            let likely = || likely.filter(|_| !is_zeroed).cloned();
+            let writer = certain.cloned().or_else(owner).or_else(likely);
             let name = writer.as_ref().map(|writer| writer.name.as_str());
+            let is_report = self.is_report(&delta);
+            let is_stamp = if is_report { self.is_volatile(&delta) } else { only_stamps };
+            let list_owner = (delta.kind == DeltaKind::Reordered && writer.is_none())
+                .then(|| ownership.owner_of_list(&delta.path, self.new).map(Writer::named));
             Edit {
                 by_minor_manager: name
                     .zip(principal)
                     .is_some_and(|(name, principal)| name != principal),
-                only_admission,
+                through_scale: is_zeroed || (is_count && ownership.has_scaler()),
+                only_admission: only_admission && !is_report,
                 // `kubectl rollout restart` writes a timestamp on purpose.
-                only_volatile: only_volatile && name != Some("kubectl-rollout"),
+                is_stamp: is_stamp && name != Some("kubectl-rollout"),
+                nature: if is_report { Nature::Report } else { self.nature(&delta, name) },
+                may_be_scripted: self.id.is_secret()
+                    && name == Some("kubectl-client-side-apply")
+                    && !has_word(delta.path.last_field(), &["password", "secret", "key"]),
                 in_release,
+                list_owner: list_owner.flatten(),
                 writer,
                 delta,
             }
         });
         edits.collect()
+    }
+
+    /// How ordinary a new value in this field is. A stamp in a pod template restarts pods for
+    /// nothing, unless it is there to restart them.
+    fn nature(&self, delta: &Delta, writer: Option<&str>) -> Nature {
+        let path = &delta.path;
+        let asks_for_restart = path.last_field() == annotations::RESTART_STAMP
+            || is_checksum(path, delta.new.as_ref())
+            || has_word(path.last_field(), &["restarted", "reloaded"]);
+        if exempt::is_renewed(path, self.new, writer) {
+            Nature::Renewal
+        } else if paths::is_in_pod_template(path) && self.is_volatile(delta) && !asks_for_restart {
+            Nature::Incidental
+        } else {
+            Nature::Plausible
+        }
     }
 
     fn is_volatile(&self, delta: &Delta) -> bool {

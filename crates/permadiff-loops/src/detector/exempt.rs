@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use crate::finding::ObjectId;
 use crate::paths;
-use crate::volatile::words;
+use crate::volatile::{has_word, is_volatile, words};
 
 /// Kinds that the cluster itself keeps rewriting, by API group.
 const CHANGING_BY_DESIGN: &[(&str, &str)] = &[
@@ -21,8 +21,43 @@ const CHANGING_BY_DESIGN: &[(&str, &str)] = &[
     ("storage.k8s.io", "VolumeAttachment"),
 ];
 
-const HEARTBEAT_WORDS: &[&str] =
-    &["leader", "election", "lease", "lock", "heartbeat", "renew", "status"];
+/// A name that ends in one of these holds a lock or a status. `lock_timeout` is a setting.
+const REPORT_WORDS: &[&str] = &[
+    "leader",
+    "election",
+    "lease",
+    "lock",
+    "holder",
+    "heartbeat",
+    "renew",
+    "status",
+    "state",
+    "phase",
+    "progress",
+];
+
+/// A time with one of these in its name says when a program last did its work.
+const SIGNS_OF_LIFE: &[&str] = &[
+    "renewed", "acquire", "seen", "alive", "ping", "probe", "run", "check", "checked", "success",
+    "backup",
+];
+
+/// What expires, and so is issued again on a schedule.
+const RENEWED_WORDS: &[&str] = &[
+    "tls",
+    "ca",
+    "crt",
+    "cert",
+    "certificate",
+    "pem",
+    "jks",
+    "p12",
+    "token",
+    "jwt",
+    "kubeconfig",
+    "dockerconfigjson",
+];
+const ISSUERS: &[&str] = &["cert-manager", "external-secrets", "vault", "secrets-store"];
 
 pub(super) fn changes_by_design(api_version: &str, kind: &str) -> bool {
     CHANGING_BY_DESIGN.contains(&(object::group(api_version), kind))
@@ -45,19 +80,33 @@ pub(crate) fn is_heartbeat(id: &ObjectId, path: &Path, object: &Value) -> bool {
     if paths::is_in_pod_template(path) {
         return false;
     }
-    words(path.last_field()).any(is_heartbeat_word) || is_lock(id, object)
+    let name = path.last_field();
+    let holds_time = || {
+        has_word(name, &["time", "timestamp", "at"]) || is_volatile(path, None, path.get(object))
+    };
+    (ends_in_report_word(name) && path.fields().next() != Some("spec"))
+        || ((has_word(name, REPORT_WORDS) || has_word(name, SIGNS_OF_LIFE)) && holds_time())
+        || is_lock(id, object)
 }
 
 /// Whether the whole object is such a lock or status.
 pub(crate) fn is_lock(id: &ObjectId, object: &Value) -> bool {
     let mut annotations = object["metadata"]["annotations"].as_object().into_iter().flatten();
     id.kind() == "ConfigMap"
-        && (words(id.name()).last().is_some_and(is_heartbeat_word)
+        && (ends_in_report_word(id.name())
             || annotations.any(|(key, _)| key.ends_with("leader") || key == "renewTime"))
 }
 
-fn is_heartbeat_word(word: String) -> bool {
-    HEARTBEAT_WORDS.contains(&word.as_str())
+fn ends_in_report_word(name: &str) -> bool {
+    words(name).last().is_some_and(|word| REPORT_WORDS.contains(&word.as_str()))
+}
+
+/// Whether a field holds a certificate or a token, or its writer issues such things.
+pub(super) fn is_renewed(path: &Path, object: &Value, writer: Option<&str>) -> bool {
+    !paths::is_in_pod_template(path)
+        && (has_word(path.last_field(), RENEWED_WORDS)
+            || object["type"] == "kubernetes.io/tls"
+            || writer.is_some_and(|name| ISSUERS.iter().any(|issuer| name.contains(issuer))))
 }
 
 /// Whether one writer moves this field back and forth in normal work, as with `replicas`.

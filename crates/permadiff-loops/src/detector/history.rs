@@ -5,15 +5,16 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::activity::{Activity, NeedlessWrite};
+use super::activity::Activity;
 use super::edits::Transition;
 use super::ownership::Ownership;
 use super::pods::Pod;
+use super::repeat::NeedlessWrite;
 use super::snapshot::{REVISION_ANNOTATION, Snapshot};
 use super::tally::Step;
 use super::write::{Request, Verb, Write, Writer};
 use super::{Settings, admission, exempt};
-use crate::finding::{Finding, ObjectId, elapsed};
+use crate::finding::{Finding, ObjectId, Source, elapsed};
 use crate::operator::Operator;
 use crate::values::text;
 
@@ -37,7 +38,7 @@ pub(super) struct History {
     last_base: Option<Box<(String, Writer)>>,
     stamps: Box<[u64]>,
     /// The manager that owns most of the object.
-    principal: Option<String>,
+    pub principal: Option<String>,
     replicas: u64,
     /// A Job that has run to its end is meant to be deleted and created again.
     finished: bool,
@@ -72,6 +73,11 @@ impl History {
             && self.activity.as_ref().is_some_and(|activity| activity.repeats_itself())
     }
 
+    /// Whether only its pods were seen, and none of them lately.
+    pub(super) fn is_stale(&self, window: Duration, now: Timestamp) -> bool {
+        self.snapshot.is_none() && elapsed(self.seen, now) > window
+    }
+
     pub(super) fn record(&mut self, write: Write, settings: &Settings) {
         let Write { at, id, verb, object, mut request } = write;
         self.seen = at;
@@ -97,7 +103,9 @@ impl History {
         let recreated = is_other || (verb == Verb::Create && self.deleted.is_some());
 
         match (verb, object) {
-            (Verb::Delete, _) => self.mark_deleted(at, request.map(|request| &request.writer)),
+            (Verb::Delete | Verb::Evict, _) => {
+                self.mark_deleted(at, request.map(|request| &request.writer))
+            }
             (Verb::Status, None) => {}
             (Verb::Status, Some(object)) => {
                 self.finished = has_finished(&id, &object);
@@ -266,7 +274,11 @@ impl History {
         if step.changes_template || replicas != replicas_before {
             activity.replacements.explain(replicas_before.saturating_sub(replicas));
         }
-        if let Some(what) = needless.filter(|_| deltas.is_empty()) {
+        let only_reports = deltas.iter().all(|delta| transition.is_report(delta));
+        if !only_reports && !new.id.is_workload() {
+            activity.explain_replacements();
+        }
+        if let Some(what) = needless.filter(|_| only_reports) {
             let admitted = match new.request {
                 Some(request) => admission::from_request(&settings.differ, request, &new.object),
                 None => admission::from_object(&settings.differ, &new.ownership, &new.object),
@@ -282,21 +294,24 @@ impl History {
 
     pub(super) fn record_pod(&mut self, pod: &Pod, write: &Write, settings: &Settings) {
         let writer = write.request.as_ref().map(|request| &request.writer);
-        if write.verb == Verb::Delete {
+        if self.snapshot.is_none() {
+            self.seen = write.at;
+        }
+        if write.verb != Verb::Create {
             let activity = self.activity.get_or_insert_default();
             if activity.replacements.deleted(pod, writer) {
                 activity.add_deleted_pod();
             }
         } else if let Some(activity) = &mut self.activity
-            && let Some(deletion) = activity.replacements.created(pod)
+            && let Some(replacement) = activity.replacements.created(pod)
         {
-            if activity.replacements.begins_round(&deletion, pod) {
+            if replacement.begins_round {
                 activity.forget_older_than(settings.window, write.at);
-                let (number, writer) = (activity.last_step(), deletion.deleter.as_ref());
+                let (number, writer) = (activity.last_step(), replacement.deleter.as_ref());
                 let step = Step { number, at: write.at, writer, ..Step::default() };
-                activity.add_repeat(NeedlessWrite::PodsRecreated, Vec::new(), step);
+                activity.add_repeat(replacement.what, Vec::new(), step);
             }
-            activity.add_recreated_pod();
+            activity.add_replaced_pod(replacement.what);
         }
     }
 
@@ -307,8 +322,10 @@ impl History {
         id: &ObjectId,
         now: Timestamp,
         threshold: u32,
+        source: Source,
     ) -> Option<&Finding> {
-        let mut finding = self.activity.as_ref()?.diagnose(id, threshold)?;
+        let mut finding = self.activity.as_mut()?.diagnose(id, threshold)?;
+        finding.source = source;
         finding.operator = self.operator;
         if finding.writers.is_empty() {
             let note = |name| format!("Most of the object belongs to `{name}`.");

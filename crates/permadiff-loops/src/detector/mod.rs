@@ -11,7 +11,10 @@ pub(crate) mod exempt;
 mod field;
 mod history;
 mod ownership;
+pub(crate) mod pace;
 mod pods;
+mod repeat;
+mod replacements;
 mod revisions;
 mod snapshot;
 mod tally;
@@ -21,16 +24,16 @@ use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
 use jiff::Timestamp;
-use permadiff::Comparer;
+use permadiff::{Comparer, object};
 use serde_json::Value;
 
 use self::history::{History, RECREATE_WITHIN};
-use self::pods::Pod;
+use self::pods::{Ending, KnownPods};
 use self::revisions::Revisions;
 use self::snapshot::Stripper;
 pub(crate) use self::write::{Request, Verb, Write, Writer};
 use crate::differ::Differ;
-use crate::finding::{Finding, ObjectId, elapsed, timestamp};
+use crate::finding::{Finding, ObjectId, Source, elapsed, timestamp};
 use crate::values::text;
 
 struct Settings {
@@ -45,6 +48,7 @@ struct Settings {
 pub struct Detector {
     settings: Settings,
     objects: BTreeMap<ObjectId, History>,
+    known_pods: KnownPods,
     revisions: Revisions,
     size: usize,
     forgotten: u64,
@@ -69,6 +73,7 @@ impl Detector {
         Self {
             settings,
             objects: BTreeMap::new(),
+            known_pods: KnownPods::default(),
             revisions: Revisions::default(),
             size: 0,
             forgotten: 0,
@@ -82,7 +87,8 @@ impl Detector {
         self
     }
 
-    /// Sets how many returns to an earlier state make a loop.
+    /// Sets how many returns to an earlier state make a loop. What may be ordinary work, such as
+    /// a person's edits, takes several times as many, at a quick or steady pace.
     #[must_use]
     pub fn threshold(mut self, returns: u32) -> Self {
         self.settings.threshold = returns.max(1);
@@ -116,6 +122,7 @@ impl Detector {
         let (id, at) = (ObjectId::of(&object)?, timestamp(at));
         let verb = match id.kind() {
             "Pod" if text(&object, "/metadata/deletionTimestamp").is_some() => Verb::Delete,
+            "Pod" if pods::is_evicted_by_kubelet(&object) => Verb::Delete,
             // Nothing has written to a pod's status yet when it is created.
             "Pod" if object["status"].get("conditions").is_none() => Verb::Create,
             _ => Verb::Update,
@@ -161,11 +168,11 @@ impl Detector {
             history.finding.take_if(|finding| {
                 finding.last_seen.is_none_or(|last| elapsed(last, now) > window)
             });
-            history.finding.is_some()
-                || history
-                    .deleted
-                    .as_ref()
-                    .is_none_or(|deleted| elapsed(deleted.at, now) <= RECREATE_WITHIN)
+            let is_gone = history
+                .deleted
+                .as_ref()
+                .is_some_and(|deleted| elapsed(deleted.at, now) > RECREATE_WITHIN);
+            history.finding.is_some() || !(is_gone || history.is_stale(window, now))
         });
         self.size = self.objects.values().map(History::size).sum();
     }
@@ -202,17 +209,29 @@ impl Detector {
             return None;
         }
         let pod = match (write.id.api_version(), write.id.kind(), write.verb) {
-            ("v1", "Pod", Verb::Create | Verb::Delete) => Some(Pod::of(&write.id, object)?),
+            ("v1", "Pod", Verb::Create | Verb::Delete | Verb::Evict) => {
+                Some(self.known_pods.pod_of(&write)?)
+            }
             ("v1", "Pod", Verb::Update) if write.request.is_some() => None,
             ("v1", "Pod", _) => return None,
             _ => None,
         };
-        let id = pod.as_ref().map_or(&write.id, |pod| &pod.workload).clone();
+        let id = pod.as_ref().map_or(&write.id, |pod| self.known_as(&pod.owner)).clone();
+        let source = match (&write.request, &write.object) {
+            (None, _) => Source::Watch,
+            (Some(_), Some(_)) => Source::AuditedObjects,
+            (Some(_), None) => Source::Log,
+        };
         if !self.objects.contains_key(&id) {
             // An audit log may show pods being deleted and never their workload. A watch has listed
-            // every workload in its scope, so it passes over the pods of any other.
+            // every workload in its scope, so it passes over the pods of any other. It may lack the
+            // right to list a custom resource.
             let begins_history = match &pod {
-                Some(_) => write.request.is_some() && write.verb == Verb::Delete,
+                Some(pod) => {
+                    (write.request.is_some() || !id.is_workload())
+                        && write.verb != Verb::Create
+                        && pod.ending != Ending::Finished
+                }
                 None => matches!(write.verb, Verb::Create | Verb::Update),
             };
             if !begins_history {
@@ -227,11 +246,25 @@ impl Detector {
             None => history.record(write, &self.settings),
         }
         self.size += history.size();
-        let news = history.diagnose(&id, at, self.settings.threshold).cloned();
+        let news = history.diagnose(&id, at, self.settings.threshold, source).cloned();
         if self.size > self.settings.memory_limit {
             self.forget_quietest(at);
         }
         news
+    }
+
+    /// An owner reference may give another version of its kind, and does not say whether the
+    /// owner has a namespace.
+    fn known_as<'a>(&'a self, owner: &'a ObjectId) -> &'a ObjectId {
+        let known = [owner.namespace(), None].into_iter().find_map(|namespace| {
+            let first = ObjectId::new("", owner.kind(), namespace, owner.name());
+            let ids = self.objects.range(first..).map(|(id, _)| id);
+            ids.take_while(|id| {
+                (id.namespace(), id.name(), id.kind()) == (namespace, owner.name(), owner.kind())
+            })
+            .find(|id| object::group(id.api_version()) == object::group(owner.api_version()))
+        });
+        known.unwrap_or(owner)
     }
 
     /// Frees a quarter of the limit at once, so that the sort is rare.

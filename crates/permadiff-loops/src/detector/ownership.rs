@@ -54,6 +54,18 @@ impl Ownership {
         self.only_manager(|entry| holds(entry, object, &delta.path))
     }
 
+    /// The manager that owns most of the object, among those that hold a part of this list.
+    pub(super) fn owner_of_list(&self, path: &Path, object: &Value) -> Option<&str> {
+        let holders = self.entries().into_iter().filter(|entry| entry.holds(object, path));
+        holders.max_by_key(Entry::field_count).map(|entry| entry.manager())
+    }
+
+    /// Whether a manager holds the replica count by a write to `/scale`.
+    pub(super) fn has_scaler(&self) -> bool {
+        let mut entries = self.0["metadata"]["managedFields"].as_array().into_iter().flatten();
+        entries.any(|entry| entry["subresource"] == "scale")
+    }
+
     /// What admission adds belongs to nobody.
     pub(super) fn is_unowned(&self, path: &Path, object: &Value) -> bool {
         let entries = self.entries();

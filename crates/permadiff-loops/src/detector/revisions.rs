@@ -11,7 +11,7 @@ use super::edits::Transition;
 use super::snapshot::{REVISION_ANNOTATION, Snapshot};
 use super::{Detector, exempt};
 use crate::differ::{Delta, DeltaKind};
-use crate::finding::{Cause, Finding, ObjectId, elapsed};
+use crate::finding::{Cause, Finding, ObjectId, Source, elapsed};
 use crate::values::text;
 use crate::volatile::is_volatile;
 
@@ -79,9 +79,16 @@ impl Revisions {
             let suspect = from_templates(detector, &id, &revisions).or_else(|| {
                 replaced_unchanged(&id, history.created?, revisions.last()?.created?, now)
             });
+            let suspect = suspect.map(|mut suspect| {
+                let note = "The writer is the manager that owns most of it in managedFields.";
+                suspect.evidence.extend(history.principal.as_ref().map(|_| note.to_owned()));
+                suspect
+            });
             self.suspects.extend(suspect.map(|suspect| Finding {
                 suspect: true,
+                source: Source::Watch,
                 operator: history.operator,
+                writers: history.principal.iter().cloned().collect(),
                 ..suspect
             }));
         }

@@ -46,7 +46,9 @@ impl Stripper {
         if let Some(Value::Object(metadata)) = fields.get_mut("metadata") {
             metadata.retain(|key, _| KEPT_METADATA.contains(&key.as_str()));
             if let Some(Value::Object(annotations)) = metadata.get_mut("annotations") {
-                annotations.retain(|key, _| !BOOKKEEPING.contains(&key.as_str()));
+                annotations.retain(|key, _| {
+                    !BOOKKEEPING.contains(&key.as_str()) && !annotations::is_bookkeeping(key)
+                });
             }
             metadata.retain(|_, value| value.as_object().is_none_or(|map| !map.is_empty()));
         }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::pace::{Driver, Pace};
 use super::write::Writer;
 use crate::finding::mean_period;
 
@@ -32,6 +33,9 @@ pub(super) struct Tally {
     pub has_recreated: bool,
     pub first: Timestamp,
     pub last: Timestamp,
+    pub pace: Pace,
+    by_people: u32,
+    by_git_ops: u32,
     pub last_step: u64,
     last_step_rolled: bool,
     pub writers: BTreeSet<Writer>,
@@ -49,10 +53,14 @@ impl Tally {
         self.rolls = self.rolls.saturating_add(step.changes_template.into());
         (self.last, self.last_step, self.last_step_rolled) =
             (step.at, step.number, step.changes_template);
+        self.pace.add(step.at);
+        let writers = || step.writer.into_iter().chain(step.deleter);
+        self.by_people = self.by_people.saturating_add(writers().any(Writer::is_deliberate).into());
+        self.by_git_ops = self.by_git_ops.saturating_add(writers().any(Writer::is_git_ops).into());
         self.has_recreated |= step.recreates;
         self.has_unnamed_writer |= step.writer.is_none();
         let room = MAX_NAMES.saturating_sub(self.writers.len());
-        self.writers.extend(step.writer.into_iter().chain(step.deleter).take(room).cloned());
+        self.writers.extend(writers().take(room).cloned());
         let room = MAX_NAMES.saturating_sub(self.webhooks.len());
         self.webhooks.extend(step.webhooks.iter().take(room).cloned());
     }
@@ -69,7 +77,13 @@ impl Tally {
         mean_period(self.first, self.last, self.count)
     }
 
-    pub(super) fn is_by_hand(&self) -> bool {
-        !self.writers.is_empty() && self.writers.iter().all(Writer::is_interactive)
+    /// A stray edit by a person does not change what drives a controller's loop.
+    pub(super) fn driver(&self) -> Driver {
+        let third = self.count / 3;
+        match (self.by_people, self.by_people.saturating_add(self.by_git_ops)) {
+            (people, _) if people > third => Driver::People,
+            (_, either) if either > third => Driver::GitOps,
+            _ => Driver::Controller,
+        }
     }
 }

@@ -4,6 +4,42 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use crate::finding::ObjectId;
+use crate::volatile::has_word;
+
+/// Programs that people run by hand. `Mozilla` is a dashboard in a browser, and `node-fetch` Lens.
+const INTERACTIVE: &[&str] =
+    &["kubectl", "oc", "k9s", "Mozilla", "node-fetch", "headlamp", "dashboard"];
+
+/// Programs that write once for each release.
+const RELEASE_TOOLS: &[&str] = &[
+    "helm",
+    "helmfile",
+    "terraform",
+    "HashiCorp",
+    "opentofu",
+    "pulumi",
+    "ansible",
+    "kapp",
+    "kpt",
+    "skaffold",
+    "tilt",
+    "werf",
+    "tanka",
+    "timoni",
+    "spinnaker",
+    "jenkins",
+    "argocd-server",
+];
+
+const GIT_OPS: &[&str] = &[
+    "argocd",
+    "kustomize-controller",
+    "helm-controller",
+    "flux",
+    "fleetagent",
+    "kapp-controller",
+    "configsync.gke.io",
+];
 
 pub(crate) struct Write {
     pub at: Timestamp,
@@ -25,6 +61,8 @@ pub(crate) enum Verb {
     /// A write to `/status`.
     Status,
     Delete,
+    /// A request to a pod's `/eviction`.
+    Evict,
 }
 
 #[derive(Default)]
@@ -54,9 +92,31 @@ impl Writer {
         Self { name: name.to_owned(), user: None }
     }
 
-    /// Whether a person runs this program. People often undo a change and then make it again.
+    /// Whether a person runs this program, or signed in to do so.
     pub(crate) fn is_interactive(&self) -> bool {
-        self.name == "kubectl" || self.name.starts_with("kubectl-") || self.name == "k9s"
+        let is_person =
+            |user: &String| user.contains('@') && !user.ends_with("gserviceaccount.com");
+        self.is_one_of(INTERACTIVE) || self.user.as_ref().is_some_and(is_person)
+    }
+
+    /// Whether each write is asked for, by a person or by a release. People often undo a change
+    /// and then make it again, and a release writes every object, changed or not.
+    pub(crate) fn is_deliberate(&self) -> bool {
+        let is_controller = has_word(&self.name, &["controller", "operator"]);
+        self.is_interactive() || (self.is_one_of(RELEASE_TOOLS) && !is_controller)
+    }
+
+    pub(crate) fn is_git_ops(&self) -> bool {
+        self.is_one_of(GIT_OPS) && !has_word(&self.name, &["operator"])
+    }
+
+    /// A name may go on after the program's, as `kubectl-edit` and `helm.exe` do.
+    fn is_one_of(&self, programs: &[&str]) -> bool {
+        programs.iter().any(|program| {
+            self.name.split_at_checked(program.len()).is_some_and(|(start, rest)| {
+                start.eq_ignore_ascii_case(program) && !rest.starts_with(char::is_alphabetic)
+            })
+        })
     }
 
     pub(crate) fn is_kubelet(&self) -> bool {

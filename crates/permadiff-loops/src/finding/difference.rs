@@ -15,12 +15,14 @@ pub struct Difference {
     directed: bool,
     /// An operator's log can blame several fields, each for a cause of its own.
     pub(crate) cause: Option<Cause>,
+    /// The rules' mode that covers a shuffled string, if it was found before the values were cut.
+    pub(crate) mode: Option<&'static str>,
 }
 
 impl Difference {
     /// A field whose values the evidence does not show.
     pub(crate) fn at(path: Path) -> Self {
-        Self { path, values: Vec::new(), directed: false, cause: None }
+        Self { path, values: Vec::new(), directed: false, cause: None, mode: None }
     }
 
     /// A field that was stored with each of these values.

@@ -13,6 +13,15 @@ pub use cause::Cause;
 pub use difference::Difference;
 pub use object::ObjectId;
 
+/// What a finding was read from, so that its advice does not ask for the same again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Source {
+    Watch,
+    /// An audit log that holds the objects.
+    AuditedObjects,
+    Log,
+}
+
 /// One looping object. It serializes as a line of `permadiff watch -o json`.
 #[derive(Clone, Debug)]
 pub struct Finding {
@@ -27,6 +36,9 @@ pub struct Finding {
     pub(crate) pods_deleted: u32,
     /// A write of the loop deleted the object and created it again.
     pub(crate) replaced: bool,
+    /// The loop consists of evictions.
+    pub(crate) evicted: bool,
+    pub(crate) source: Source,
     pub(crate) period: Option<Duration>,
     pub(crate) last_seen: Option<Timestamp>,
     pub(crate) suspect: bool,
@@ -51,6 +63,8 @@ impl Finding {
             rolls: 0,
             pods_deleted: 0,
             replaced: false,
+            evicted: false,
+            source: Source::Log,
             period: None,
             last_seen: None,
             suspect: false,

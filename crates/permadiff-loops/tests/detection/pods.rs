@@ -1,4 +1,4 @@
-use permadiff_loops::{Cause, Detector};
+use permadiff_loops::{Cause, Detector, Finding};
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -94,15 +94,89 @@ fn scaling_is_quiet_whichever_watch_is_ahead() {
 }
 
 #[test]
-fn evictions_are_quiet() {
+fn evictions_are_a_loop_only_when_they_go_on() {
+    for (reason, times, loops) in [
+        ("EvictionByEvictionAPI", 4, 0),
+        ("EvictionByEvictionAPI", 5, 1),
+        ("PreemptionByScheduler", 5, 1),
+        ("DeletionByPodGC", 12, 0),
+    ] {
+        let mut set = Set::new();
+        for _ in 0..times {
+            let mut pod = set.pod(0, "a");
+            pod["status"]["conditions"] =
+                json!([{"type": "DisruptionTarget", "status": "True", "reason": reason}]);
+            set.delete(pod);
+            set.create(0, "a");
+        }
+        let found = set.detector.findings();
+        assert_eq!(found.len(), loops, "{reason}");
+        assert!(found.iter().all(|it| it.pods_deleted() == 5 && it.fix().starts_with("Evict")));
+    }
+}
+
+#[test]
+fn a_pod_that_the_kubelet_evicts_counts_though_it_stays() {
     let mut set = Set::new();
     for _ in 0..5 {
         let mut pod = set.pod(0, "a");
-        pod["status"]["conditions"] = json!([{"type": "DisruptionTarget", "status": "True"}]);
-        set.delete(pod);
+        pod["status"] = json!({"phase": "Failed", "reason": "Evicted"});
+        set.detector.stored(pod, time(set.lives));
         set.create(0, "a");
     }
-    assert_quiet(set.detector.findings());
+    assert!(only(set.detector.findings()).evidence()[0].contains("evicted"));
+}
+
+/// Replaces a custom resource's pod `times` times. `vary` may change the pod, and give a new spec.
+fn replace_owned(times: usize, vary: impl Fn(usize, &mut Value) -> Option<Value>) -> Vec<Finding> {
+    let (mut detector, mut old) = (Detector::new(), None);
+    for life in 0..=times {
+        let owner = json!({"apiVersion": "example.com/v1beta1", "kind": "Widget", "name": "main", "controller": true});
+        let mut pod = json!({
+            "apiVersion": "v1", "kind": "Pod", "spec": {"containers": [{"name": "app", "image": "app:1"}]},
+            "metadata": {"name": "main-1", "namespace": "shop", "uid": life.to_string(), "ownerReferences": [owner]},
+        });
+        if let Some(spec) = vary(life, &mut pod) {
+            let metadata = json!({"name": "main", "namespace": "shop"});
+            let widget = json!({"apiVersion": "example.com/v1", "kind": "Widget", "metadata": metadata, "spec": spec});
+            detector.stored(widget, time(0));
+        }
+        old.replace(pod.clone()).map(|old| detector.deleted(old, time(0)));
+        detector.stored(pod, time(0));
+    }
+    detector.findings()
+}
+
+#[test]
+fn pods_that_a_custom_resource_keeps_replacing_are_its_loop() {
+    let unchanged = only(replace_owned(2, |_, _| None));
+    assert_eq!(unchanged.object().to_string(), "Widget shop/main");
+    assert_eq!((unchanged.cause(), unchanged.pods_deleted()), (Cause::Recreate, 2));
+    let followed = only(replace_owned(2, |_, _| Some(json!({}))));
+    assert_eq!(followed.object().api_version(), "example.com/v1");
+
+    for pointer in ["/metadata/name", "/spec/containers/0/args"] {
+        let vary = |life: usize, pod: &mut Value| {
+            pod["spec"]["containers"][0]["args"] = json!([]);
+            *pod.pointer_mut(pointer)? = life.to_string().into();
+            None
+        };
+        assert_quiet(replace_owned(4, vary));
+        assert_eq!(only(replace_owned(5, vary)).cause(), Cause::Recreate);
+    }
+}
+
+#[test]
+fn a_custom_resources_upgrades_edits_and_finished_pods_are_no_loop() {
+    assert_quiet(replace_owned(8, |life, _| Some(json!({"size": life}))));
+    assert_quiet(replace_owned(8, |life, pod| {
+        pod["spec"]["containers"][0]["image"] = format!("app:{life}").into();
+        None
+    }));
+    assert_quiet(replace_owned(8, |_, pod| {
+        pod["status"]["phase"] = "Succeeded".into();
+        None
+    }));
 }
 
 #[test]
