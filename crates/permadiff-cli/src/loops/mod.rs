@@ -23,11 +23,11 @@ struct LoopArgs {
     #[arg(short, long, value_enum, value_name = "FORMAT", default_value_t)]
     output: Format,
 
-    /// Show long values whole
+    /// Show long values whole, and each no-op in full
     #[arg(short, long)]
     verbose: bool,
 
-    /// How many returns to an earlier state make a loop
+    /// How many returns to an earlier state make a loop; what may be ordinary work takes more
     #[arg(long, value_name = "N", default_value_t = 2, value_parser = clap::value_parser!(u32).range(1..))]
     returns: u32,
 

@@ -1,5 +1,6 @@
 //! Prints findings for a terminal, for a program or as a bug report.
 
+use std::cmp::Reverse;
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::time::Duration;
@@ -7,7 +8,7 @@ use std::time::Duration;
 use anstyle::{AnsiColor, Style};
 use jiff::SignedDuration;
 use permadiff::Printable;
-use permadiff_loops::{Difference, Finding};
+use permadiff_loops::{Cause, Difference, Finding};
 use serde_json::Value;
 
 use crate::print::escape::{markdown, markdown_code};
@@ -22,18 +23,30 @@ const SHORT_VALUES: usize = 24;
 const MOST_CHARACTERS: usize = 160;
 /// How much of what long values have in common stays in view.
 const LEAD_IN: usize = 30;
+/// How many of the folded no-ops are named.
+const LISTED_NO_OPS: usize = 10;
 
 pub(super) struct Output {
     format: Format,
-    whole_values: bool,
+    verbose: bool,
 }
 
 impl Output {
-    pub(super) fn new(format: Format, whole_values: bool) -> Self {
-        Self { format, whole_values }
+    pub(super) fn new(format: Format, verbose: bool) -> Self {
+        Self { format, verbose }
     }
 
+    /// Prints the most harmful first. For a person, several no-ops become one list at the end.
     pub(super) fn findings(&self, findings: &[Finding]) -> io::Result<()> {
+        let mut findings: Vec<&Finding> = findings.iter().collect();
+        findings.sort_by_key(|finding| {
+            let restarts = Reverse(finding.rolls().max(finding.pods_deleted()));
+            (finding.is_suspect(), restarts, is_harmless(finding))
+        });
+        let folds = !self.verbose
+            && !matches!(self.format, Format::Json)
+            && findings.iter().filter(|finding| is_harmless(finding)).count() > 1;
+        let folded: Vec<_> = findings.extract_if(.., |it| folds && is_harmless(it)).collect();
         let mut out = anstream::stdout().lock();
         for finding in findings {
             match self.format {
@@ -43,7 +56,39 @@ impl Output {
                 Format::Markdown => self.bug_report(&mut out, finding)?,
             }
         }
+        if folds {
+            self.no_ops(&mut out, folded)?;
+        }
         out.flush()
+    }
+
+    fn no_ops(&self, out: &mut impl Write, mut findings: Vec<&Finding>) -> io::Result<()> {
+        findings.sort_by_key(|finding| Reverse(finding.cycles()));
+        let title = format!("{} objects", findings.len());
+        let is_text = matches!(self.format, Format::Text);
+        let summary = Cause::NoOp.summary();
+        match is_text {
+            true => writeln!(out, "{LOOP}loop{LOOP:#} {BOLD}{title}{BOLD:#}: no-op ({summary})")?,
+            false => writeln!(out, "## {title} are in an update loop: {summary}\n")?,
+        }
+        for finding in findings.iter().take(LISTED_NO_OPS) {
+            let (object, mut line) = (finding.object().to_string(), rate(finding));
+            if !finding.writers().is_empty() {
+                line += &format!(", by {}", finding.writers().join(", "));
+            }
+            match is_text {
+                true => writeln!(out, "  {}: {}", Printable(&object), Printable(&line))?,
+                false => writeln!(out, "- {}: {}", markdown_code(&object), markdown(&line))?,
+            }
+        }
+        let unlisted = findings.len().saturating_sub(LISTED_NO_OPS);
+        let more =
+            if unlisted > 0 { format!("There are {unlisted} more. ") } else { String::new() };
+        let lead = if is_text { "  " } else { "\n" };
+        writeln!(
+            out,
+            "{lead}{more}No restart was seen after these writes. `-v` prints each in full, with its fix.\n"
+        )
     }
 
     /// Sums up the run. Only text has room for that on standard output.
@@ -140,9 +185,8 @@ impl Output {
         } else {
             ["seen", "and"]
         };
-        let texts = texts
-            .into_iter()
-            .map(|text| if self.whole_values { text } else { excerpt(text, common) });
+        let texts =
+            texts.into_iter().map(|text| if self.verbose { text } else { excerpt(text, common) });
         texts.enumerate().map(|(index, text)| (labels[index.min(1)], text)).collect()
     }
 }
@@ -163,14 +207,22 @@ pub(super) fn duration(duration: Duration) -> String {
     format!("{:#}", SignedDuration::from_millis(millis.try_into().unwrap_or(i64::MAX)))
 }
 
+fn is_harmless(finding: &Finding) -> bool {
+    finding.cause() == Cause::NoOp && finding.rolls() == 0 && !finding.is_suspect()
+}
+
+fn rate(finding: &Finding) -> String {
+    let mut rate = counted(finding.cycles() as usize, "cycle");
+    rate.extend(finding.period().map(|period| format!(", about every {}", duration(period))));
+    rate
+}
+
 fn facts(finding: &Finding) -> Vec<(&'static str, String)> {
     let writers = if finding.writers().is_empty() {
         "not named by the evidence".to_owned()
     } else {
         finding.writers().join(", ")
     };
-    let mut rate = counted(finding.cycles() as usize, "cycle");
-    rate.extend(finding.period().map(|period| format!(", about every {}", duration(period))));
     let restarts = match (finding.rolls() as usize, finding.pods_deleted() as usize) {
         (0, _) => "none seen".to_owned(),
         (rolls, 0) => counted(rolls, "roll"),
@@ -182,7 +234,7 @@ fn facts(finding: &Finding) -> Vec<(&'static str, String)> {
         ("webhooks", finding.webhooks().join(", ")),
     ];
     if finding.cycles() > 0 {
-        facts.extend([("rate", rate), ("restarts", restarts)]);
+        facts.extend([("rate", rate(finding)), ("restarts", restarts)]);
     }
     facts.retain(|(_, text)| !text.is_empty());
     facts

@@ -1,9 +1,11 @@
 //! Each cause, staged on a real control plane.
 
+use k8s_openapi::api::core::v1::Pod;
+use kube::api::{Api, EvictParams};
 use permadiff_testkit::{Webhook, eventually};
 use serde_json::{Value, json};
 
-use crate::sandbox::{Sandbox, config_map, secret, widget, widget_crd, with};
+use crate::sandbox::{Sandbox, config_map, secret, widget, with};
 use crate::stage::{CONTAINER, OPERATOR, Stage, env, requests, text, workload};
 use crate::watcher::{Watcher, findings, gist, gists};
 
@@ -29,21 +31,14 @@ async fn reorder_is_the_workloads_loop_and_not_its_replica_sets() {
         both_find(&stage, &watcher, &format!("web: reorder at {CONTAINER}.env")).await;
     assert_eq!(watched["differences"][0]["values"], json!([["A", "B"], ["B", "A"]]));
     assert_eq!((&watched["cycles"], &watched["rolls"]), (&json!(2), &json!(3)));
-    // Moving the items of a keyed list leaves no trace of the writer on the object.
-    assert_eq!((&watched["writers"], &explained["writers"]), (&json!([]), &json!([OPERATOR])));
+    assert_eq!([&watched["writers"], &explained["writers"]], [&json!([OPERATOR]); 2]);
 }
 
 #[tokio::test]
 #[ignore = "needs a cluster: run scripts/test"]
 async fn reorder_in_a_custom_resource() {
     let stage = Stage::new("custom").await;
-    let group = format!("{}.example.com", stage.ns.name());
-    stage.ns.install_crd(&widget_crd(&group)).await;
-    eventually("the group is listed", async || {
-        let groups = stage.ns.client().list_api_groups().await.unwrap().groups;
-        groups.iter().any(|listed| listed.name == group).then_some(())
-    })
-    .await;
+    let group = stage.install_widgets().await;
     let watcher = stage.watch(&format!("--kind widgets.{group}")).await;
     // The server may refuse the first watch on a new kind, so the loop goes on until it is seen.
     eventually("watch finds a loop", async || {
@@ -84,6 +79,31 @@ async fn fight() {
     for finding in both_find(&stage, &watcher, "web: fight at spec.replicas").await {
         assert_eq!(finding["writers"], json!(["autoscaler", OPERATOR]));
     }
+}
+
+#[tokio::test]
+#[ignore = "needs a cluster: run scripts/test"]
+async fn fight_over_a_key_that_sounds_like_a_lock() {
+    let stage = Stage::new("lock-timeout").await;
+    let watcher = stage.watch("").await;
+    for (manager, timeout) in [(OPERATOR, "5s"), ("tuner", "30s")].repeat(2) {
+        let settings = with(&config_map("settings", ""), "/data", json!({"lock_timeout": timeout}));
+        stage.ns.apply_as(manager, &settings).await;
+    }
+    both_find(&stage, &watcher, "settings: fight at data.lock_timeout").await;
+}
+
+#[tokio::test]
+#[ignore = "needs a cluster: run scripts/test"]
+async fn fight_over_one_replica_or_none() {
+    let stage = Stage::new("zero").await;
+    let (watcher, web) = (stage.watch("").await, workload("Deployment", "web", json!({})));
+    stage.create(&web).await;
+    for _ in 0..3 {
+        stage.scale("scaler", "web", 0).await;
+        stage.ns.merge_as(OPERATOR, &web, json!({"spec": {"replicas": 1}})).await;
+    }
+    both_find(&stage, &watcher, "web: fight at spec.replicas").await;
 }
 
 #[tokio::test]
@@ -153,6 +173,25 @@ async fn recreate_by_deleting_pods() {
 
 #[tokio::test]
 #[ignore = "needs a cluster: run scripts/test"]
+async fn recreate_by_evicting_pods() {
+    for kind in ["StatefulSet", "Deployment"] {
+        let stage = Stage::new("evictions").await;
+        let pods = Api::<Pod>::default_namespaced(stage.ns.client());
+        stage.create(&workload(kind, "db", json!({}))).await;
+        let watcher = stage.watch("").await;
+        for _ in 0..6 {
+            let (name, _) = stage.ns.uids("Pod", 1).await.pop_first().unwrap();
+            pods.evict(&name, &EvictParams::default()).await.unwrap();
+        }
+        eventually("the log has the loop", async || stage.explain().pop()).await;
+        for finding in both_find(&stage, &watcher, "db: recreate").await {
+            assert!(text(&finding["evidence"][0]).contains("evicted"), "{finding}");
+        }
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs a cluster: run scripts/test"]
 async fn admission_that_makes_an_operator_replace_its_object() {
     let stage = Stage::new("autopilot").await;
     stage.ns.webhook(Webhook::autopilot()).await;
@@ -211,8 +250,8 @@ async fn writes_that_store_nothing_show_in_the_audit_log() {
         gists(&stage.explain()),
         [
             format!("absorbed: admission at {CONTAINER}.resources.requests.cpu"),
-            "same: no-op".to_owned(),
             format!("spelled: respell at {CONTAINER}.resources.requests.memory"),
+            "same: no-op".to_owned(),
             "web: no-op".to_owned(),
         ]
     );

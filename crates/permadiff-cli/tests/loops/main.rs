@@ -6,6 +6,9 @@ mod causes;
 mod deploy;
 mod explain;
 mod faults;
+mod order;
+mod ordinary;
+mod owners;
 mod quiet;
 #[allow(dead_code, reason = "shared with the tests of the other commands")]
 #[path = "../cli/support.rs"]

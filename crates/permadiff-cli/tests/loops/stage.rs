@@ -4,11 +4,12 @@ use std::fs::File;
 use std::io::{BufRead, BufReader, Seek, SeekFrom};
 use std::time::Duration;
 
+use k8s_openapi::api::apps::v1::Deployment;
 use kube::api::{Api, ApiResource, DynamicObject, GroupVersionKind, PostParams};
 use permadiff_testkit::{Namespace, audit_log, eventually, kubeconfig};
 use serde_json::{Value, json};
 
-use crate::sandbox::{Sandbox, config_map};
+use crate::sandbox::{Sandbox, config_map, widget_crd, with};
 use crate::watch::ORDERS;
 use crate::watcher::{Watcher, findings};
 
@@ -59,6 +60,27 @@ impl Stage {
         let params = PostParams { field_manager: Some(OPERATOR.to_owned()), dry_run: false };
         let name = object.metadata.name.clone().unwrap();
         json!(api.replace(&name, &params, &object).await.unwrap())
+    }
+
+    /// Sets a Deployment's replicas through `/scale`, as an autoscaler does.
+    pub async fn scale(&self, manager: &str, name: &str, replicas: u32) {
+        let scale = json!({"metadata": {"name": name}, "spec": {"replicas": replicas}});
+        let params = PostParams { field_manager: Some(manager.to_owned()), dry_run: false };
+        let api = Api::<Deployment>::default_namespaced(self.ns.client());
+        api.replace_scale(name, &params, &serde_json::from_value(scale).unwrap()).await.unwrap();
+    }
+
+    /// Installs the kind Widget in a group of its own, and returns the group.
+    pub async fn install_widgets(&self) -> String {
+        let group = format!("{}.example.com", self.ns.name());
+        let open = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/x-kubernetes-preserve-unknown-fields";
+        self.ns.install_crd(&with(&widget_crd(&group), open, true)).await;
+        eventually("the group is listed", async || {
+            let groups = self.ns.client().list_api_groups().await.unwrap().groups;
+            groups.iter().any(|listed| listed.name == group).then_some(())
+        })
+        .await;
+        group
     }
 
     /// Creates the first version, and puts the others.

@@ -3,7 +3,7 @@
 use permadiff_testkit::Webhook;
 use serde_json::{Value, json};
 
-use crate::sandbox::{ENV, with};
+use crate::sandbox::{ENV, widget, with};
 use crate::stage::{OPERATOR, Stage, env, requests, text, workload};
 
 const SYNCS: usize = 6;
@@ -86,6 +86,21 @@ async fn writing_the_stored_spelling() {
         let advice = advice.replace("(`", "`");
         naive.assert_stops(async |_| db(requests("memory", code_after(&advice, words)))).await;
     }
+}
+
+#[tokio::test]
+#[ignore = "needs a cluster: run scripts/test"]
+async fn the_advised_spelling_is_one_that_the_server_keeps() {
+    let stage = Stage::new("spelling").await;
+    let group = stage.install_widgets().await;
+    // A custom resource keeps both spellings, and the shorter is not the one that lasts.
+    for memory in ["1.5Gi", "1536Mi"].repeat(2) {
+        let gear = with(&widget(&group, "gear", ["a", "b"]), "/spec/memory", memory);
+        stage.ns.apply_as(OPERATOR, &gear).await;
+    }
+    let finding = stage.explain().remove(0);
+    let advised = db(requests("memory", code_after(text(&finding["advice"]), "Write")));
+    assert_eq!(stage.create(&advised).await.pointer(RESOURCES), advised.pointer(RESOURCES));
 }
 
 #[tokio::test]

@@ -18,6 +18,8 @@ pub(super) struct Coverage {
 
 #[derive(Clone, Default)]
 struct Watch {
+    /// Nobody asked for its kind: it was found to own a workload or a pod.
+    is_for_owner: bool,
     has_listed: bool,
     failure: Option<Failure>,
     /// Its failure is part of an outage, as opposed to a lack of rights.
@@ -33,8 +35,14 @@ impl Watch {
         self.has_listed && self.failure.is_none()
     }
 
+    /// A role cannot foresee every custom kind, so to be refused an owner is no gap.
+    fn refusal_of_owner(&self) -> Option<&Failure> {
+        self.failure.as_ref().filter(|failure| self.is_for_owner && failure.is_refusal())
+    }
+
     fn gap(&self) -> Option<&str> {
         match &self.failure {
+            _ if self.refusal_of_owner().is_some() => None,
             Some(failure) => Some(&failure.text),
             None if !self.has_listed => Some("the server did not finish the list"),
             None if !self.has_caught_up => Some("the watch has stalled, so writes may be missing"),
@@ -52,13 +60,27 @@ impl Coverage {
         }
     }
 
+    pub(super) fn add_owner(&mut self, kind: Kind) {
+        self.kinds.push(kind);
+        self.watches.push(Watch { is_for_owner: true, ..Watch::default() });
+    }
+
+    /// Each owning kind that the server refuses, with the reason.
+    pub(super) fn refused_owners(&self) -> impl Iterator<Item = String> {
+        self.kinds.iter().zip(&self.watches).filter_map(|(kind, watch)| {
+            Some(format!("{}: {}", kind.name(), watch.refusal_of_owner()?.text))
+        })
+    }
+
     pub(super) fn kind(&self, index: usize) -> &Kind {
         &self.kinds[index]
     }
 
     /// Each kind, and whether its watch works now.
     pub(super) fn states(&self) -> impl Iterator<Item = (&Kind, bool)> {
-        self.kinds.iter().zip(self.watches.iter().map(Watch::works))
+        let states = self.kinds.iter().zip(&self.watches);
+        let states = states.filter(|(_, watch)| watch.refusal_of_owner().is_none());
+        states.map(|(kind, watch)| (kind, watch.works()))
     }
 
     pub(super) fn working(&self) -> impl Iterator<Item = &Kind> {
@@ -84,7 +106,7 @@ impl Coverage {
     pub(super) fn listed(&mut self, index: usize, missed_writes: bool) {
         let watch = &mut self.watches[index];
         let failure = watch.failure.take();
-        if self.has_begun && (missed_writes || !watch.has_listed) {
+        if self.has_begun && (missed_writes || !(watch.has_listed || watch.is_for_owner)) {
             let cause = match (&failure, watch.has_listed) {
                 (Some(failure), _) => &failure.text,
                 (None, true) => "the watch expired",
@@ -110,7 +132,10 @@ impl Coverage {
         };
         if is_news {
             let (kind, cause) = (self.kinds[index].name(), &failure.text);
-            print::warning(format!("cannot watch {kind}: {cause}; will try again"));
+            match watch.is_for_owner && !watch.is_in_outage {
+                true => status(format!("Only the pods of {kind} are followed: {cause}.")),
+                false => print::warning(format!("cannot watch {kind}: {cause}; will try again")),
+            }
         }
         watch.failure = Some(failure);
     }

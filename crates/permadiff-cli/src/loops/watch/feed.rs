@@ -15,7 +15,7 @@ use serde_json::Value;
 use tokio::sync::{mpsc, watch};
 use tokio::time::{sleep, timeout};
 
-use super::kinds::Kind;
+use super::kinds::{self, Kind};
 
 /// Parsed objects are many times their size on the wire, and every kind holds a page at once.
 const PAGE_SIZE: u32 = 200;
@@ -39,6 +39,8 @@ pub(super) enum Message {
     /// The next page of ReplicaSets or ControllerRevisions.
     Revisions(Vec<Value>),
     RevisionsEnded(Option<Failure>),
+    /// The kind behind an owner reference, or why it is not watched.
+    Owner(Result<Kind, String>),
 }
 
 pub(super) enum Event {
@@ -150,6 +152,21 @@ impl Feed {
             let listed = self.list(&kind, None, Message::Revisions).await;
             self.send(Message::RevisionsEnded(listed.err())).await;
         }
+    }
+
+    /// Finds the resource behind an owner reference. Anyone who can write an object chooses these
+    /// names, so they are only matched against what the server lists.
+    pub(super) async fn look_up(self, api_version: String, kind: String) {
+        let found =
+            timeout(self.patience, kinds::discover(&self.client, &api_version, &kind)).await;
+        let owner = match found {
+            Ok(Ok(Some(owner))) if owner.namespaced || self.namespace.is_none() => Ok(owner),
+            Ok(Ok(Some(_))) => Err("it has no namespace; use -A or --kind".to_owned()),
+            Ok(Ok(None)) => Err("the cluster does not serve it".to_owned()),
+            Ok(Err(error)) => Err(Failure::from(error).text),
+            Err(_) => Err("the server did not describe it in time".to_owned()),
+        };
+        self.send(Message::Owner(owner.map_err(|cause| format!("{kind}: {cause}")))).await;
     }
 
     /// Sends a message for each page, and returns the list's resourceVersion.

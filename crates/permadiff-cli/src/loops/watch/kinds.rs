@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResource;
 use kube::Client;
 use kube::api::{ApiResource, DynamicObject, GroupVersionKind, Resource};
-use permadiff::object::is_workload;
+use permadiff::object::{self, is_workload};
 use permadiff_kube::Syncer;
 use permadiff_loops::Detector;
 use serde_json::Value;
@@ -74,6 +74,10 @@ impl Kind {
         self.resource.group.is_empty() && self.resource.kind == "Pod"
     }
 
+    pub(super) fn is_custom(&self) -> bool {
+        permadiff::is_namespaced(&self.resource.api_version, &self.resource.kind).is_none()
+    }
+
     /// The kind in which a workload keeps its old pod templates.
     pub(super) fn revisions(&self) -> Option<Self> {
         let ApiResource { api_version, kind, .. } = &self.resource;
@@ -120,6 +124,28 @@ pub(super) async fn resolve(client: &Client, names: &[String]) -> Result<Vec<Kin
         bail!("--kind: that leaves nothing to watch");
     }
     Ok(kinds)
+}
+
+/// A custom kind in its group's preferred version. An owner reference may name one that is gone.
+pub(super) async fn discover(
+    client: &Client,
+    api_version: &str,
+    kind: &str,
+) -> kube::Result<Option<Kind>> {
+    let groups = client.list_api_groups().await?.groups;
+    let Some(group) = groups.into_iter().find(|group| group.name == object::group(api_version))
+    else {
+        return Ok(None);
+    };
+    for version in group.preferred_version.into_iter().chain(group.versions) {
+        let served = client.list_api_group_resources(&version.group_version).await?.resources;
+        let is_meant = |about: &APIResource| about.kind == kind && !about.name.contains('/');
+        if let Some(about) = served.into_iter().find(is_meant) {
+            let (group, version) = (Some(group.name), Some(version.version));
+            return Ok(Some(Kind::served(&APIResource { group, version, ..about })));
+        }
+    }
+    Ok(None)
 }
 
 /// Takes a kind, plural, singular or short name, with or without `.group`.

@@ -4,6 +4,7 @@ mod coverage;
 mod feed;
 mod kinds;
 mod metrics;
+mod owners;
 mod scope;
 mod session;
 
@@ -19,6 +20,7 @@ use tokio::time::{MissedTickBehavior, interval, sleep, timeout};
 
 use self::feed::{Event, Feed, Message, SHORT_ROUND};
 use self::metrics::Server;
+use self::owners::Owners;
 use self::scope::Scope;
 use self::session::Session;
 use super::output::status;
@@ -47,7 +49,7 @@ pub struct WatchArgs {
     #[arg(short = 'l', long, value_name = "SELECTOR")]
     selector: Option<String>,
 
-    /// The kinds to watch, named as for kubectl; "default" is workloads and their companions
+    /// The kinds to watch, named as for kubectl; "default" is workloads, their companions and their owners
     #[arg(long, visible_alias = "kinds", value_name = "KIND", value_delimiter = ',', default_value = kinds::DEFAULT_WORD)]
     kind: Vec<String>,
 
@@ -91,8 +93,12 @@ async fn run(args: WatchArgs, detector: Detector) -> Result<ExitCode> {
     for (index, kind) in kinds.iter().enumerate() {
         tokio::spawn(feed.clone().watch(index, kind.clone()));
     }
+    let owners = match args.kind.iter().any(|name| name == kinds::DEFAULT_WORD) {
+        true => Owners::new(feed.clone(), &kinds),
+        false => Owners::default(),
+    };
     let mut session =
-        Session::new(detector, &kinds, args.loops.output(), scope, args.duration.is_some());
+        Session::new(detector, &kinds, owners, args.loops.output(), scope, args.duration.is_some());
 
     let mut interrupted = pin!(serve::interruption());
     let longest_start = if args.duration.is_some() { patience } else { LONGEST_START };
@@ -120,6 +126,7 @@ async fn run(args: WatchArgs, detector: Detector) -> Result<ExitCode> {
 
     let watched = began.elapsed();
     close.send_replace(true);
+    session.owners.close();
     tokio::select! {
         () = serve::interruption() => {}
         caught_up = last_rounds(&mut session, &mut messages, patience + SHORT_ROUND) => caught_up?,
@@ -134,7 +141,7 @@ async fn first_lists(
     patience: Duration,
 ) -> Result<()> {
     let mut last_page = Instant::now();
-    while !session.coverage.is_ready()
+    while !session.is_ready()
         && let Some(left) = patience.checked_sub(last_page.elapsed())
         && let Ok(Some(message)) = timeout(left, messages.recv()).await
     {

@@ -10,6 +10,7 @@ use super::coverage::Coverage;
 use super::feed::{Event, Message};
 use super::kinds::Kind;
 use super::metrics::Readings;
+use super::owners::Owners;
 use super::scope::Scope;
 use crate::loops::output::{Output, duration, status};
 use crate::print::{self, counted};
@@ -23,6 +24,9 @@ const BLIND_SPOT: &str = "A watch cannot see writes that store nothing, such as 
 pub(super) struct Session {
     detector: Detector,
     pub coverage: Coverage,
+    pub owners: Owners,
+    /// Each owning kind that could not be looked up, with the reason.
+    unknown_owners: Vec<String>,
     output: Output,
     scope: Scope,
     /// A run of fixed length prints each finding once, at its end, with its full counts.
@@ -43,6 +47,7 @@ impl Session {
     pub(super) fn new(
         detector: Detector,
         kinds: &[Kind],
+        owners: Owners,
         output: Output,
         scope: Scope,
         prints_at_end: bool,
@@ -50,6 +55,8 @@ impl Session {
         Self {
             detector: detector.memory_limit(MEMORY_LIMIT),
             coverage: Coverage::new(kinds),
+            owners,
+            unknown_owners: Vec::new(),
             output,
             scope,
             prints_at_end,
@@ -61,6 +68,11 @@ impl Session {
             has_found_loop: false,
             warned_of_memory: false,
         }
+    }
+
+    /// Whether every kind, and every kind that owns what they hold, has been listed or refused.
+    pub(super) fn is_ready(&self) -> bool {
+        self.coverage.is_ready() && self.owners.pending == 0
     }
 
     /// Says that the watch is on. Returns the kinds that hold the watched workloads' revisions.
@@ -86,6 +98,19 @@ impl Session {
                 self.has_found_loop |= !news.is_empty();
                 self.announce(&news)?;
             }
+            Message::Owner(owner) => {
+                self.owners.pending -= 1;
+                match owner {
+                    Ok(kind) if self.owners.watch(self.list_times.len(), &kind) => {
+                        self.coverage.add_owner(kind);
+                        self.list_times.push(now);
+                    }
+                    Ok(kind) => {
+                        self.unknown_owners.push(format!("{}: found too late", kind.name()))
+                    }
+                    Err(cause) => self.unknown_owners.push(cause),
+                }
+            }
             Message::Revisions(page) => {
                 page.iter().for_each(|object| self.detector.revision(object, now));
             }
@@ -107,12 +132,15 @@ impl Session {
     fn event(&mut self, index: usize, event: Event, now: SystemTime) -> Vec<Finding> {
         let kind = self.coverage.kind(index);
         let objects = match &event {
-            Event::Page(page) => page.len(),
-            Event::Stored(_) => 1,
-            _ => 0,
+            Event::Page(page) => page.as_slice(),
+            Event::Stored(object) => std::slice::from_ref(object),
+            _ => &[],
         };
+        if kind.is_pod() || kind.is_custom() || kind.revisions().is_some() {
+            objects.iter().for_each(|object| self.owners.notice(object));
+        }
         // Pods alone are not followed, and an object without a namespace proves none.
-        self.has_seen_scope |= objects > 0
+        self.has_seen_scope |= !objects.is_empty()
             && !kind.is_pod()
             && (kind.namespaced || !self.coverage.states().any(|(kind, _)| kind.namespaced));
         let mut news = Vec::new();
@@ -181,8 +209,7 @@ impl Session {
         let looping: BTreeSet<&ObjectId> = loops.iter().map(Finding::object).collect();
         self.suspects.retain(|suspect| !looping.contains(suspect.object()));
         if self.prints_at_end {
-            self.output.findings(&loops)?;
-            self.output.findings(&self.suspects)?;
+            self.output.findings(&[loops.as_slice(), &self.suspects].concat())?;
         }
         let run = format!("{} of watching {}", duration(watched), self.extent());
         let gaps: String = self.gaps().iter().map(|gap| format!("\nNot checked: {gap}.")).collect();
@@ -196,7 +223,9 @@ impl Session {
             found += &format!(" and {}", counted(self.suspects.len(), "suspect"));
         }
         let blind_spot = if loops.is_empty() { BLIND_SPOT } else { "" };
-        self.output.summary(&format!("{found} in {run}.{gaps}\n{blind_spot}"))?;
+        let owners = self.coverage.refused_owners().chain(self.unknown_owners);
+        let owners: String = owners.map(|it| format!("\nOwner not watched: {it}.")).collect();
+        self.output.summary(&format!("{found} in {run}.{gaps}{owners}\n{blind_spot}"))?;
         Ok(self.has_found_loop)
     }
 
