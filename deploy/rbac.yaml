@@ -1,5 +1,6 @@
 # What `permadiff watch` needs for its default kinds. It cannot read Secrets or write anything.
-# For each further --kind, add list and watch on it.
+# For each further --kind, add list and watch on it. Do the same for the custom kinds that own your
+# workloads or pods, which it then follows. A wildcard group would let it read Secrets.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
