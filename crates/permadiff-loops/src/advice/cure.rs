@@ -6,6 +6,7 @@ use serde_json::{Map, Value, json};
 use crate::finding::{Cause, Difference, Finding};
 use crate::operator::Operator;
 use crate::paths;
+use crate::volatile::is_checksum;
 
 const SERVICE_ACCOUNTS: &str = "system:serviceaccount:";
 /// How the names of the webhooks in deploy/ end.
@@ -63,6 +64,8 @@ fn for_updates(finding: &Finding) -> Vec<String> {
                 "{NO_CURE} cures this loop: its writes were not seen to change the pod template."
             )];
         }
+        // A guard that ignored a checksum would keep real changes of configuration from the pods.
+        Cause::Churn if fields.iter().any(|it| is_checksum(it.path(), it.values().last())) => None,
         Cause::Reorder | Cause::Respell | Cause::Churn => Some(guard(finding, &fields)),
         _ => None,
     };

@@ -8,7 +8,11 @@ use crate::support::*;
 
 #[track_caller]
 fn flipping(a: Value, b: Value) -> Finding {
-    let widget = |value: &Value| json!({"apiVersion": "example.com/v1", "kind": "Widget", "metadata": {"name": "w"}, "spec": {"value": value}});
+    let widget = |value: &Value| {
+        let spec =
+            if value.is_null() { json!({"size": 1}) } else { json!({"size": 1, "value": value}) };
+        json!({"apiVersion": "example.com/v1", "kind": "Widget", "metadata": {"name": "w"}, "spec": spec})
+    };
     only(watch([&a, &b, &a, &b].map(widget)))
 }
 

@@ -138,6 +138,7 @@ fn a_checksum_that_changes_at_slow_syncs_is_churn() {
             only(watched(&moments, |n| ("operator", noting("checksum/secret", &digest(n)))));
         assert_eq!((found.cause(), found.rolls()), (Cause::Churn, 5));
         assert!(found.stopgaps()[0].contains("ConfigMap or Secret behind"));
+        assert!(!found.stopgaps().concat().contains("run the guard"));
     }
     assert_quiet(watched(&every(1800, 6), |n| ("operator", noting("git-commit", &digest(n)))));
 }
