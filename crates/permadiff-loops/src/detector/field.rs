@@ -217,7 +217,7 @@ impl FieldHistory {
                 _ => is_loop(needless, driver),
             },
             Pattern::Undone => {
-                let has_people = self.tally.writers.iter().any(Writer::is_deliberate);
+                let has_people = self.tally.involves_people();
                 pace.is_loop(needless, Driver::Controller, self.undos_by_controllers, threshold)
                     || is_loop(Nature::Plausible, if has_people { Driver::People } else { driver })
             }

@@ -60,6 +60,8 @@ impl Repeat {
             }
             NeedlessWrite::PodsReplaced => (Nature::Plausible, count.saturating_sub(1)),
             NeedlessWrite::PodsEvicted => (Nature::Eviction, count.saturating_sub(1)),
+            // A controller rightly restores what kubectl deletes, but a script may be running kubectl.
+            _ if self.tally.involves_people() => (Nature::Incidental, count),
             _ => (Nature::Needless, count),
         };
         self.tally.pace.is_loop(nature, driver, cycles, threshold)

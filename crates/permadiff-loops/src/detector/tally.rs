@@ -54,13 +54,13 @@ impl Tally {
         (self.last, self.last_step, self.last_step_rolled) =
             (step.at, step.number, step.changes_template);
         self.pace.add(step.at);
-        let writers = || step.writer.into_iter().chain(step.deleter);
-        self.by_people = self.by_people.saturating_add(writers().any(Writer::is_deliberate).into());
-        self.by_git_ops = self.by_git_ops.saturating_add(writers().any(Writer::is_git_ops).into());
+        let is_by = |test: fn(&Writer) -> bool| u32::from(step.writer.is_some_and(test));
+        self.by_people = self.by_people.saturating_add(is_by(Writer::is_deliberate));
+        self.by_git_ops = self.by_git_ops.saturating_add(is_by(Writer::is_git_ops));
         self.has_recreated |= step.recreates;
         self.has_unnamed_writer |= step.writer.is_none();
         let room = MAX_NAMES.saturating_sub(self.writers.len());
-        self.writers.extend(writers().take(room).cloned());
+        self.writers.extend(step.writer.into_iter().chain(step.deleter).take(room).cloned());
         let room = MAX_NAMES.saturating_sub(self.webhooks.len());
         self.webhooks.extend(step.webhooks.iter().take(room).cloned());
     }
@@ -75,6 +75,10 @@ impl Tally {
 
     pub(super) fn period(&self) -> Option<Duration> {
         mean_period(self.first, self.last, self.count)
+    }
+
+    pub(super) fn involves_people(&self) -> bool {
+        self.writers.iter().any(Writer::is_deliberate)
     }
 
     /// A stray edit by a person does not change what drives a controller's loop.
