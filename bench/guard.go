@@ -8,6 +8,7 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -21,6 +22,7 @@ const (
 	updatesPerRound  = 50
 	reviewsPerSecond = 200
 	loadSeconds      = 15
+	connections      = 20
 )
 
 // guard times updates of one StatefulSet under the guard, and of its twin under a webhook that does
@@ -81,12 +83,14 @@ func (b *bench) guard(context.Context) error {
 	results.print("An update under the guard")
 	b.atMost(1.1, "A guarded update, against one under a webhook that does nothing", ratios...)
 
-	answerTime, err := load(endpoint{idle.Client(), url}, review)
+	client := idle.Client()
+	client.Transport.(*http.Transport).MaxIdleConnsPerHost = connections
+	answerTime, rate, err := load(endpoint{client, url}, review)
 	if err != nil {
 		return err
 	}
 	peak, err := peakMemory(guard)
-	table{{"Reviews a second", "Time to answer", "Peak memory"}, {fmt.Sprint(reviewsPerSecond), duration(answerTime), size(peak)}}.print("The guard under load")
+	table{{"Reviews a second", "Time to answer", "Peak memory"}, {figure(rate), duration(answerTime), size(peak)}}.print("The guard under load")
 	b.atMost(30, fmt.Sprint("The guard's MiB at ", reviewsPerSecond, " reviews a second"), peak/(1<<20))
 	return err
 }
@@ -142,24 +146,26 @@ func awaitBoth(server endpoint, idle *webhook) (review []byte, err error) {
 	return bytes.ReplaceAll(review, []byte(`"dryRun":true`), []byte(`"dryRun":false`)), err
 }
 
-// load sends reviews at a steady rate, whether or not the last was answered, and returns the median time.
-func load(guard endpoint, review []byte) (float64, error) {
+// load sends reviews at a steady rate, and returns the median time of one and the rate reached.
+func load(guard endpoint, review []byte) (seconds, rate float64, err error) {
 	if answer, err := guard.send("POST", "", jsonType, json.RawMessage(review)); !bytes.Contains(answer, []byte("JSONPatch")) {
-		return 0, errors.Join(err, errors.New("the guard did not keep the template"))
+		return 0, 0, errors.Join(err, errors.New("the guard did not keep the template"))
 	}
 	send := guard.timed("POST", "", jsonType, func() []byte { return review })
 	samples := make([]sample, reviewsPerSecond*loadSeconds)
-	failures := make([]error, len(samples))
-	var pending sync.WaitGroup
+	failures := make([]error, connections)
+	var senders sync.WaitGroup
 	start := time.Now()
-	for index := range samples {
-		time.Sleep(time.Until(start.Add(time.Duration(index) * time.Second / reviewsPerSecond)))
-		pending.Add(1)
+	for sender := range failures {
+		senders.Add(1)
 		go func() {
-			defer pending.Done()
-			samples[index], failures[index] = send()
+			defer senders.Done()
+			for index := sender; index < len(samples) && failures[sender] == nil; index += connections {
+				time.Sleep(time.Until(start.Add(time.Duration(index) * time.Second / reviewsPerSecond)))
+				samples[index], failures[sender] = send()
+			}
 		}()
 	}
-	pending.Wait()
-	return median(samples).Seconds, errors.Join(failures...)
+	senders.Wait()
+	return median(samples).Seconds, float64(len(samples)) / time.Since(start).Seconds(), errors.Join(failures...)
 }
