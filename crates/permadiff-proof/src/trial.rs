@@ -287,7 +287,8 @@ impl Judge<'_> {
             return Err(self.fault("foreign field lost", outcome.report()));
         }
         let again = self.sync(desired, &stored).await?;
-        if again.requests > 0 {
+        // A cache may have stripped managedFields, so an object without evidence is read once.
+        if again.requests > usize::from(!again.outcome.report().removals_checked()) {
             return Err(self.fault("second sync not quiet", again.outcome.report()));
         }
         Ok(Some(stored))

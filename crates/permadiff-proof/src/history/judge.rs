@@ -90,9 +90,11 @@ impl<'a> Judge<'a> {
             Step::Sync(caller) => self.sync(*caller).await?,
             Step::OwnerWrites(tool) => {
                 let answer = writers.owner(*tool, &self.manifest, &self.previous).await?;
-                let stored = answer.object().context("the owner's own write")?;
-                self.store(Writer::Owner(&subject.contents(&self.manifest)), stored);
-                self.previous = self.manifest.clone();
+                // The server refuses an apply that withdraws a required part of a shared item.
+                if let Ok(stored) = answer.object() {
+                    self.store(Writer::Owner(&subject.contents(&self.manifest)), stored);
+                    self.previous = self.manifest.clone();
+                }
             }
             Step::OtherWrites(..) if self.live.is_null() => {}
             Step::OtherWrites(how, field, value) => {

@@ -87,7 +87,7 @@ impl Oracle {
         let before = std::mem::take(&mut self.origins);
         for (field, values) in &stored.0 {
             let is_owners = match writer {
-                Writer::Owner(manifest) if manifest.has(field) => true,
+                Writer::Owner(manifest) => manifest.has(field),
                 Writer::Other(written) if written == field => false,
                 _ => before.iter().any(|((old, _), origin)| old == field && origin.is_owners),
             };

@@ -31,6 +31,11 @@ impl<'a> Walker<'a> {
                 lists.was_sent = Some(vec![false; lists.desired.len()]);
                 return;
             }
+            // The list lies in an item that the owner has sent just as it is now.
+            Lookup::InItem(false) if !lists.is_keyed => {
+                lists.was_sent = Some(vec![true; lists.desired.len()]);
+                return;
+            }
             _ => return,
         };
         lists.was_sent = Some(lists.desired_ids.iter().map(|&id| sent.has_item(id)).collect());

@@ -36,6 +36,28 @@ pub(super) fn look_up_exactly<'s>(set: &'s FieldSet, trail: &Trail<'_>) -> Looku
     follow(set, trail, |list, item| Some(list.has_item(item.live_identity?)))
 }
 
+/// Whether the trail ends at an item without keys that holds all of an item in a manifest's set,
+/// as one does to which the server or a webhook has added fields.
+pub(super) fn extends_an_item(set: &FieldSet, trail: &Trail<'_>) -> bool {
+    /// Keeps the work linear in the length of the list.
+    const MOST_ITEMS_TRIED: usize = 64;
+    let here = trail.here();
+    let (Step::Item(_), Some(live)) = (here.step, here.live) else { return false };
+    let is_extended = |list: &FieldSet, item: Item| {
+        let FieldSet::Items(items) = list else { return None };
+        let samples = items.values().take(MOST_ITEMS_TRIED).filter_map(|sent| sent.sample.as_ref());
+        let is_last_step =
+            matches!(here.step, Step::Item(last) if last.live_identity == item.live_identity);
+        Some(
+            is_last_step
+                && samples
+                    .filter(|sent| !json::is_zero(sent))
+                    .any(|sent| json::contains(live, sent)),
+        )
+    };
+    matches!(follow(set, trail, is_extended), Lookup::InItem(true))
+}
+
 fn follow<'s>(
     mut node: &'s FieldSet,
     trail: &Trail<'_>,

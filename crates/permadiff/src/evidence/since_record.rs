@@ -21,7 +21,8 @@ impl<'a> Evidence<'a> {
             return self.applier(record).is_some_and(|applier| {
                 holders.next().is_some_and(|first| first.name == applier)
                     && holders.all(|other| other.name == applier)
-                    && listed().is_sent()
+                    && (listed().is_sent()
+                        || self.manifest().is_some_and(|m| sent::extends_an_item(m, trail)))
             });
         }
         // An autoscaler, or a manager that shares the value with the owner, has taken it over.
