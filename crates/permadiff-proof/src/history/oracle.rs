@@ -210,6 +210,8 @@ impl Oracle {
             return Duty::Keep;
         }
 
+        // Without a record, last-applied decides about items, since an apply also holds injected ones.
+        let items_decide = !has_record && last_applied.is_some();
         let is_proved = origin.is_recorded
             || match previous {
                 Some(previous) => lists_it(previous),
@@ -219,7 +221,7 @@ impl Oracle {
                             && owner.value
                             && !may_be_default
                             && !(has_record && collection.is_shared))
-                        || (owns_all && is_atomic(field) && !others.collection)
+                        || (owns_all && !items_decide && is_atomic(field) && !others.collection)
                 }
             };
         let is_shared = others.key || others.value;

@@ -16,13 +16,13 @@ impl<'a> Evidence<'a> {
         let holds = |manager: &&Manager<'_>| manager.holds(trail.steps()) >= least_hold(trail);
         let listed =
             || self.manifest().map_or(Lookup::Unknown, |m| sent::look_up_exactly(m, trail));
+        let extends_an_item = || self.manifest().is_some_and(|m| sent::extends_an_item(m, trail));
         if self.sources.previous.is_none() {
             let mut holders = self.owner.entries().chain(self.owner.others()).filter(holds);
             return self.applier(record).is_some_and(|applier| {
                 holders.next().is_some_and(|first| first.name == applier)
                     && holders.all(|other| other.name == applier)
-                    && (listed().is_sent()
-                        || self.manifest().is_some_and(|m| sent::extends_an_item(m, trail)))
+                    && (listed().is_sent() || extends_an_item())
             });
         }
         // An autoscaler, or a manager that shares the value with the owner, has taken it over.
@@ -33,7 +33,8 @@ impl<'a> Evidence<'a> {
         }
         match listed() {
             Lookup::Sent(FieldSet::Scalar(_)) => self.previous_has(trail, trail.here().live),
-            listed => listed.is_sent(),
+            // The item may hold a default that the schema has since lost.
+            listed => listed.is_sent() || (self.sources.schema_changed && extends_an_item()),
         }
     }
 
