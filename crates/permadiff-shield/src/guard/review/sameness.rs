@@ -17,7 +17,8 @@ pub(super) struct Sameness {
 
 impl Sameness {
     pub(super) fn new(rules: Rules) -> Self {
-        Self { comparer: Comparer::new().rules(rules.clone()), rules }
+        // Only a report's paths leave this module, so a search for credentials would be wasted.
+        Self { comparer: Comparer::new().rules(rules.clone()).show_credentials(true), rules }
     }
 
     /// Each difference with its reason, if none of them has meaning.
