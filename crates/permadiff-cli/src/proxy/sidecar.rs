@@ -41,6 +41,7 @@ pub async fn serve(
 /// The token and the namespace are links into a volume that only the operator mounts, so the
 /// kubelet's renewals reach it, and the proxy cannot read the token.
 fn fill_account(folder: &Path, certificate: &str) -> Result<()> {
+    fs::create_dir_all(folder).with_context(|| folder.display().to_string())?;
     for name in ["token", "namespace"] {
         let link = folder.join(name);
         if !link.is_symlink() {

@@ -4,8 +4,11 @@
 //! move the bytes. `docs/proxy.md` describes the whole.
 
 mod answer;
+mod body;
 mod echo;
+mod meaning;
 mod notes;
+mod parts;
 mod postgres;
 mod recheck;
 mod relay;
@@ -129,7 +132,7 @@ impl Proxy {
         let (rechecks, checks) = Rechecks::new();
         let shared = Arc::new(Shared {
             client: self.client,
-            comparer: self.comparer,
+            comparer: self.comparer.field_manager(meaning::OWNER),
             resources: self.resources,
             report_only: self.report_only,
             token: self.token,

@@ -103,7 +103,9 @@ impl Notes {
             return;
         };
         self.outcomes.count(label);
-        let Some((reason, what)) = event else { return };
+        // An operator that writes back what it read is no news.
+        let is_news = outcome != Outcome::Absorbed || !paths.is_empty();
+        let Some((reason, what)) = event.filter(|_| is_news) else { return };
         let who = if self.report_only {
             "This is a report only. Otherwise the proxy"
         } else {

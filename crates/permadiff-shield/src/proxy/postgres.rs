@@ -3,22 +3,23 @@
 //! That operator restarts pods itself. It reads the StatefulSet, finds a difference, flags the
 //! pods, replaces or patches the set, lists the pods, and deletes them. What it wants is first
 //! seen in the write, after the decision. If the write leaves the pod template as it was, the
-//! veto takes the flags off again, and stops the roll.
+//! veto takes the flags off again, and leaves the pods' addresses out of that list. Refusing the
+//! first delete stops the roll too, but fails the whole sync.
 
 use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use http::Method;
 use http::request::Parts;
-use http::{Method, StatusCode};
 use serde_json::{Value, json};
 
 use super::Shared;
 use super::notes::Outcome;
+use super::parts::Part;
 use super::route::{self, Route};
-use super::upstream::{Reply, Session, failure};
+use super::upstream::Session;
 use super::wire::{Content, MERGE_PATCH};
-use super::write::parts::Part;
 
 pub(super) const RESOURCES: [&str; 2] = [PODS, SETS];
 const PODS: &str = "pods";
@@ -43,13 +44,6 @@ impl Round {
     }
 }
 
-pub(super) enum Step {
-    Pass,
-    /// Answer this list of pods without the addresses of these.
-    Blank(Vec<String>),
-    Refuse(Reply),
-}
-
 type Rounds = HashMap<(String, String), Round>;
 
 /// The rounds under way, by namespace and name.
@@ -57,9 +51,9 @@ type Rounds = HashMap<(String, String), Round>;
 pub(super) struct Veto(Mutex<Rounds>);
 
 impl Veto {
-    /// Sees every request for pods and StatefulSets before it is sent.
-    pub async fn before(&self, session: &Session, route: &Route, head: &Parts) -> Step {
-        let refuses = std::env::var_os("VETO_409").is_some();
+    /// Sees every request for pods and StatefulSets before it is sent. Gives the pods whose
+    /// address is to be left out of the answer.
+    pub async fn before(&self, session: &Session, route: &Route, head: &Parts) -> Vec<String> {
         match (&*route.resource, &head.method, route.name.as_deref()) {
             // Between its delete and its create, the operator reads the set to see it go.
             (SETS, &Method::GET, Some(name)) => {
@@ -70,21 +64,14 @@ impl Veto {
                 let old = session.read(route).await.ok();
                 self.with_round(route, name, |round| (round.old, round.is_vetoed) = (old, false));
             }
-            (PODS, &Method::GET, None) if !route.is_watch && !refuses => {
+            (PODS, &Method::GET, None) if !route.is_watch => {
                 let selector = route::parameter(&head.uri, "labelSelector").unwrap_or_default();
                 let mut names = selector.split(',').filter_map(|term| term.rsplit('=').next());
-                let pods = names.find_map(|name| self.take_vetoed(route, name));
-                return pods.map_or(Step::Pass, Step::Blank);
-            }
-            (PODS, &Method::DELETE, Some(pod)) if refuses => {
-                if self.take_vetoed(route, set_of(pod)).is_some() {
-                    let message = "the pod template has not changed, so this pod need not restart";
-                    return Step::Refuse(failure(StatusCode::CONFLICT, "Conflict", message));
-                }
+                return names.find_map(|name| self.take_vetoed(route, name)).unwrap_or_default();
             }
             _ => {}
         }
-        Step::Pass
+        Vec::new()
     }
 
     /// Sees every write. For that of a StatefulSet, it hands over the round, which ends with it.

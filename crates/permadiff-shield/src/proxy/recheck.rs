@@ -14,11 +14,12 @@ use tokio::sync::mpsc;
 
 use super::Shared;
 use super::echo::{self, Echo, Edit, View};
+use super::meaning::Differences;
 use super::notes::Outcome;
+use super::parts;
 use super::route::Route;
 use super::upstream::{self, Reply, Session};
 use super::wire::{JSON, JSON_PATCH};
-use super::write::parts::{self, Differences};
 use super::write::replacing;
 
 /// An echo is trusted for this long, and up to as long again, so that checks spread out.
@@ -113,24 +114,25 @@ impl Check {
         if !stored["metadata"]["deletionTimestamp"].is_null() || view.echo.edits.is_empty() {
             return Ok(Some(view.digest));
         }
-        let mut verdict = Verdict { comparer: &proxy.comparer, view: &view, made: Vec::new() };
+        let mut doubts = Doubts::new(&proxy.comparer, &stored, &view);
         let mut failure = None;
         for as_create in [false, true] {
             match self.admission(&proxy.comparer, &stored, &view, as_create).await {
-                Ok(echo) => verdict.made.extend(echo.edits),
+                Ok((answer, made)) => doubts.clear_by(&answer, &made),
                 // An invalid view is not what any operator sent.
                 Err(reply) if matches!(reply.status().as_u16(), 400 | 422) => {}
                 Err(reply) => failure = failure.or(Some(reply)),
             }
-            if verdict.is_borne_out(&stored) {
+            if doubts.edits.is_empty() {
                 proxy.notes.note(&self.session, &stored, Outcome::EchoConfirmed, &[]);
                 return Ok(Some(view.digest));
             }
         }
         failure.map_or(Ok(()), Err)?;
-        let (kept, withdrawn) = verdict.split();
+        let mut kept = view.echo.clone();
+        kept.edits.retain(|edit| !doubts.edits.contains(&edit));
         self.withdraw(&stored, kept.to_annotation()).await?;
-        let paths: Vec<_> = withdrawn.iter().map(Edit::path).collect();
+        let paths: Vec<_> = doubts.edits.iter().map(|edit| edit.path()).collect();
         proxy.notes.note(&self.session, &stored, Outcome::EchoWithdrawn, &paths);
         Ok(None)
     }
@@ -142,16 +144,17 @@ impl Check {
         stored: &Value,
         view: &View,
         as_create: bool,
-    ) -> Result<Echo, Reply> {
+    ) -> Result<(Value, Echo), Reply> {
         let dry_run = async || match as_create {
             true => self.dry_create(&view.object).await,
             false => self.update(stored, &view.object, "?dryRun=All").await,
         };
-        let mut echo = Echo::between(comparer, &view.object, &dry_run().await?);
+        let answer = dry_run().await?;
+        let mut echo = Echo::between(comparer, &view.object, &answer);
         if view.echo.edits.iter().any(Edit::is_stamp) {
             echo.allow_stamps(&dry_run().await?);
         }
-        Ok(echo)
+        Ok((answer, echo))
     }
 
     async fn dry_create(&self, object: &Value) -> Result<Value, Reply> {
@@ -160,7 +163,12 @@ impl Check {
             format!("{}-probe-{:04x}", stem.trim_end_matches(['.', '-']), self.digest as u16);
         let uri = format!("{}?dryRun=All", self.route.collection_path());
         let probe = parts::namesake(object, &name);
-        upstream::object(self.session.call(Method::POST, &uri, Some((JSON, &probe))).await)
+        let answer =
+            upstream::object(self.session.call(Method::POST, &uri, Some((JSON, &probe))).await)?;
+        // A webhook may copy the name into what it adds.
+        let renamed =
+            answer.to_string().replace(&name, self.route.name.as_deref().unwrap_or_default());
+        Ok(serde_json::from_str(&renamed).unwrap_or(answer))
     }
 
     /// The operator's role may allow only one of the two verbs.
@@ -180,32 +188,37 @@ impl Check {
     }
 }
 
-/// Which of a view's edits the dry runs have borne out.
-struct Verdict<'a> {
+/// The edits of a view that no dry run has borne out so far.
+struct Doubts<'a> {
     comparer: &'a Comparer,
+    live: Value,
     view: &'a View,
-    /// What admission made of the view.
-    made: Vec<Edit>,
+    edits: Vec<&'a Edit>,
 }
 
-impl Verdict<'_> {
-    /// A webhook's account of its work, in an annotation, varies with what it was given.
-    fn confirms(&self, edit: &Edit) -> bool {
-        let is_account = edit.field(0) == Some("metadata") && edit.field(1) == Some("annotations");
-        self.made
-            .iter()
-            .any(|made| made == edit || (made.is_like(edit) && (made.is_stamp() || is_account)))
+impl<'a> Doubts<'a> {
+    fn new(comparer: &'a Comparer, stored: &Value, view: &'a View) -> Self {
+        let (live, edits) = (echo::annotated(stored, None), view.echo.edits.iter().collect());
+        Self { comparer, live, view, edits }
     }
 
-    fn split(&self) -> (Echo, Vec<Edit>) {
-        let edits = self.view.echo.edits.iter().cloned();
-        let (edits, others) = edits.partition(|edit| edit.drops_empty() || self.confirms(edit));
-        (Echo { edits }, others)
-    }
-
-    /// The other edits may only show another order or spelling, or what a rule covers.
-    fn is_borne_out(&self, stored: &Value) -> bool {
-        let confirmed = self.split().0.shown(&echo::annotated(stored, None));
-        !Differences::between(self.comparer, &self.view.object, &confirmed).exist()
+    /// An edit is borne out if `answer` means the same as live wherever the edit changes the
+    /// meaning. So one that shows only another order or spelling, or what a rule covers, always is.
+    fn clear_by(&mut self, answer: &Value, made: &Echo) {
+        let varying = made.varying();
+        let unexplained =
+            Differences::between(self.comparer, &varying.shown(answer), &varying.shown(&self.live));
+        if !unexplained.exist() {
+            return self.edits.clear();
+        }
+        let (mut before, mut suspects) = (self.live.clone(), Vec::new());
+        for edit in &self.view.echo.edits {
+            let after = Echo { edits: vec![edit.clone()] }.shown(&before);
+            if Differences::between(self.comparer, &after, &before).overlap(&unexplained) {
+                suspects.push(edit);
+            }
+            before = after;
+        }
+        self.edits.retain(|edit| suspects.contains(edit));
     }
 }

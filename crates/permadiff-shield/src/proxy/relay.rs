@@ -17,12 +17,12 @@ use subtle::ConstantTimeEq;
 
 use super::Shared;
 use super::answer::Echoing;
+use super::body::{self, Unread};
 use super::notes::Passed;
 use super::route::{Form, Route};
 use super::upstream::{self, Reply, Session, failure};
 use super::wire::Content;
 use super::write::Write;
-use crate::server::body::{self, Unread};
 
 /// The API server's own limit.
 const LARGEST_BODY: usize = 3 * 1024 * 1024;
@@ -71,14 +71,10 @@ async fn covered(
         head.headers.insert(ACCEPT, form.header());
         head.headers.remove(ACCEPT_ENCODING);
     }
-    let mut blanked = Vec::new();
-    if let Some(veto) = &proxy.veto {
-        match veto.before(&session, &route, &head).await {
-            super::postgres::Step::Pass => {}
-            super::postgres::Step::Blank(pods) => blanked = pods,
-            super::postgres::Step::Refuse(reply) => return whole(reply),
-        }
-    }
+    let blanked = match &proxy.veto {
+        Some(veto) => veto.before(&session, &route, &head).await,
+        None => Vec::new(),
+    };
     let response = match head.method {
         Method::POST | Method::PUT | Method::PATCH => {
             write(&proxy, &session, head, body, &route, &form).await

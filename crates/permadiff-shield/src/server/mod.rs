@@ -1,6 +1,5 @@
 //! What the proxy and the guard share: HTTP, TLS, metrics and Events.
 
-pub(crate) mod body;
 pub(crate) mod event;
 pub(crate) mod monitor;
 pub(crate) mod tls;

@@ -18,6 +18,8 @@ use self::edit::Undo;
 
 pub(super) const ANNOTATION: &str = "permadiff/echo";
 const VERSION: u64 = 1;
+/// Each edit costs a hash at every read, and a comparison when it is in doubt.
+const MOST_EDITS: usize = 500;
 /// A quarter of what an object's annotations may hold together.
 const MOST_BYTES: usize = 64 * 1024;
 
@@ -38,6 +40,7 @@ impl Echo {
         let stored = serde_json::from_str::<Stored<Vec<Edit>>>(text).ok().filter(|stored| {
             text.len() <= MOST_BYTES
                 && stored.v == VERSION
+                && stored.edits.len() <= MOST_EDITS
                 && stored.edits.iter().all(Edit::is_allowed)
         });
         Self { edits: stored.map(|stored| stored.edits).unwrap_or_default() }
@@ -46,7 +49,7 @@ impl Echo {
     /// The annotation's value. `None` if there is nothing to echo, or too much.
     pub fn to_annotation(&self) -> Option<String> {
         let text = serde_json::to_string(&Stored { v: VERSION, edits: &self.edits }).ok()?;
-        (!self.edits.is_empty() && text.len() <= MOST_BYTES).then_some(text)
+        ((1..=MOST_EDITS).contains(&self.edits.len()) && text.len() <= MOST_BYTES).then_some(text)
     }
 
     pub fn empty_annotation() -> String {
@@ -60,6 +63,20 @@ impl Echo {
             edit.apply(&mut object);
         }
         object
+    }
+
+    /// The stamps, and the edits of annotations as if they were stamps: a webhook's account of its
+    /// work varies with what it was given.
+    pub fn varying(&self) -> Self {
+        let mut echo = self.clone();
+        for edit in echo.edits.iter_mut().filter(|edit| edit.stored.is_some()) {
+            if let [Some("metadata"), Some("annotations"), Some(_)] =
+                [0, 1, 2].map(|depth| edit.field(depth))
+            {
+                edit.stored = Some(edit::ANY.to_owned());
+            }
+        }
+        echo.stamps()
     }
 
     /// The edits at places where admission gives another value at every call.

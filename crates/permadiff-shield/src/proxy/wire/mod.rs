@@ -82,8 +82,7 @@ fn is_object(value: &Value) -> bool {
     value.is_object() && value.get("metadata").is_none_or(Value::is_object)
 }
 
-/// The server is more lenient than RFC 6902: a missing key may be replaced, or tested for null,
-/// and a negative index counts from the end.
+/// The server is more lenient than RFC 6902: a missing key may be replaced, or tested for null.
 fn operate(object: &mut Value, operation: &PatchOperation) -> Result<(), Unpatched> {
     let mut operation = operation.clone();
     let path = operation.path().to_buf();

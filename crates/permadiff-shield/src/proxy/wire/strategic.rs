@@ -54,8 +54,11 @@ fn merge_fields(
             }
         } else if key != DIRECTIVE && key != RETAIN_KEYS {
             let (old, order) = (object.remove(key), patch.get(&format!("{SET_ORDER}{key}")));
-            // The server may know a field that the table lacks.
-            let field = if shape.is_some() { Some(field(key)?) } else { None };
+            let field = field(key);
+            // The server may know how to merge a field that the table lacks.
+            if shape.is_some() && field.is_none() && (change.is_object() || change.is_array()) {
+                return None;
+            }
             let merged = merge_value(old, change, order, field)?;
             object.extend((!merged.is_null()).then(|| (key.clone(), merged)));
         }

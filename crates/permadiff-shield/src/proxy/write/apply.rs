@@ -4,10 +4,11 @@ use http::StatusCode;
 use serde_json::Value;
 
 use super::draft::Draft;
-use super::parts::{self, Differences, Part};
 use super::{Attempt, Body, Halt, Write, configuration, is_stale, pinned};
 use crate::proxy::echo::{self, Echo, View};
+use crate::proxy::meaning::Differences;
 use crate::proxy::notes::Outcome;
+use crate::proxy::parts::{self, Part};
 use crate::proxy::upstream::is_refusal;
 use crate::proxy::wire::APPLY;
 
@@ -43,7 +44,7 @@ impl Write<'_> {
             && let Ok(new_answer) = self.dry_run(&(APPLY, respelled.clone())).await
         {
             let [from_live, from_direct] = [&stamps.shown(&live), &direct]
-                .map(|other| Differences::between(comparer, &stamps.shown(&new_answer), other));
+                .map(|other| Differences::between(comparer, other, &stamps.shown(&new_answer)));
             let is_faithful = |part: &Part| {
                 !from_direct.touch(part) || (same.contains(part) && !from_live.touch(part))
             };

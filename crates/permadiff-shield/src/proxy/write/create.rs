@@ -2,10 +2,11 @@
 
 use serde_json::Value;
 
-use super::parts::{Differences, Part};
 use super::{Attempt, Body, Halt, Write, with_kind};
 use crate::proxy::echo::{self, Echo, Edit};
+use crate::proxy::meaning::Differences;
 use crate::proxy::notes::Outcome;
+use crate::proxy::parts::Part;
 use crate::proxy::upstream::is_refusal;
 use crate::proxy::wire::{APPLY, JSON};
 
@@ -28,7 +29,8 @@ impl Write<'_> {
         if annotation.is_none() && !is_kept {
             return Err(Halt::Untouched);
         }
-        let paths: Vec<_> = echo.edits.iter().map(Edit::path).collect();
+        let paths: Vec<_> =
+            echo.edits.iter().filter(|edit| !edit.drops_empty()).map(Edit::path).collect();
         self.decide(&answer, Outcome::Echoed, &paths)?;
         let annotated = (media_type, echo::annotated(&body.1, annotation.as_deref()));
         let reply = self.store(&annotated, &[]).await;

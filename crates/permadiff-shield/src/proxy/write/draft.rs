@@ -1,10 +1,11 @@
 //! Maps what an operator made of its view back onto the stored object.
 
-use permadiff::{Comparer, Ignored, Path, Plan, Reason, Segment, place};
+use permadiff::{Comparer, Path, Plan, Reason, Segment};
 use serde_json::Value;
 
-use super::parts::{self, Differences, Part};
 use crate::proxy::echo::{Echo, Edit, View};
+use crate::proxy::meaning::{self, Differences, ignored_paths};
+use crate::proxy::parts::{self, Part};
 
 /// A write in the making. No object here has the echo's annotation.
 pub(super) struct Draft<'a> {
@@ -28,7 +29,7 @@ impl<'a> Draft<'a> {
         let (target, ruled, departures) = (sent.clone(), Vec::new(), Vec::new());
         let mut draft =
             Self { comparer, live, view, parts, target, is_in_sync: false, ruled, departures };
-        if let Some(plan) = plan(comparer, sent, &view.object) {
+        if let Some(plan) = meaning::plan(comparer, sent, &view.object) {
             draft.follow(&plan);
         }
         view.restore(&mut draft.target, |edit| edit.field(0) == Some("metadata"));
@@ -37,25 +38,20 @@ impl<'a> Draft<'a> {
 
     fn follow(&mut self, plan: &Plan) {
         let report = plan.report();
-        let ignored = |reasons: &[Reason]| -> Vec<Path> {
-            let is_listed = |ignored: &&Ignored| reasons.contains(&ignored.reason());
-            report.ignored().iter().filter(is_listed).map(|other| other.path().clone()).collect()
-        };
-        let changes: Vec<Path> = report.changes().iter().map(|c| c.path().clone()).collect();
-        // The planner would keep these, but only a dry run can tell if admission puts them back.
-        let doubts = ignored(&[Reason::Foreign, Reason::Admission]);
-        self.ruled = ignored(&[Reason::Rule]);
-        self.is_in_sync = changes.is_empty() && doubts.is_empty();
+        let changes = meaning::changed_paths(report);
+        self.ruled = ignored_paths(report, &[Reason::Rule]);
+        self.is_in_sync = changes.is_empty();
         for part in &self.parts {
             let touch = |paths: &[Path]| paths.iter().any(|path| part.meets(path));
-            if !touch(&changes) && !touch(&doubts) {
+            if !touch(&changes) {
                 part.copy(self.live, &mut self.target);
             } else if touch(&self.ruled) {
                 part.copy(plan.merged(), &mut self.target);
             }
         }
         self.keep_metadata(plan.merged());
-        self.departures = [changes, ignored(&[Reason::Reordered, Reason::Equivalent])].concat();
+        self.departures =
+            [changes, ignored_paths(report, &[Reason::Reordered, Reason::Equivalent])].concat();
     }
 
     /// Labels and annotations are written as sent, but for those that a rule covers. An object
@@ -101,7 +97,7 @@ impl<'a> Draft<'a> {
         let is_ruled = |edit: &Edit| {
             let mut object = self.view.object.clone();
             self.view.restore(&mut object, |other| other == edit);
-            !Differences::between(self.comparer, &object, &self.view.object).exist()
+            !Differences::between(self.comparer, &self.view.object, &object).exist()
         };
         self.restored(is_ruled).unwrap_or_else(|| self.target.clone())
     }
@@ -157,15 +153,4 @@ impl<'a> Draft<'a> {
         let sent = managers(&self.target);
         !sent.is_empty() && sent != managers(self.live)
     }
-}
-
-/// Plans from the view to the operator's object. The operator saw all of the view, so whatever
-/// it left out is a removal, whoever had set it, unless a rule lets that manager win.
-fn plan(comparer: &Comparer, sent: &Value, view: &Value) -> Option<Plan> {
-    let mut shown = parts::without_own_annotations(view);
-    if let Some(Value::Array(entries)) = shown.pointer_mut("/metadata/managedFields") {
-        let wins = |name: &str| place::ignores_manager(comparer, view, name);
-        entries.retain(|entry| entry["manager"].as_str().is_some_and(wins));
-    }
-    comparer.plan_with_previous(&parts::without_own_annotations(sent), &shown, &shown).ok()
 }

@@ -6,7 +6,6 @@ mod apply;
 mod configuration;
 mod create;
 mod draft;
-pub(super) mod parts;
 mod update;
 
 use std::collections::HashMap;
@@ -86,7 +85,7 @@ impl Write<'_> {
         }
         // These name what they change, so they do the same on the stored object as on its view.
         let is_portable = !matches!(content, Content::Object(_) | Content::JsonPatch(_));
-        conflict.filter(|_| !is_portable)
+        conflict.filter(|_| !is_portable && !self.proxy.report_only)
     }
 
     /// The stored object, or `None` if there is none that the operator could have read.
@@ -94,6 +93,7 @@ impl Write<'_> {
         match self.session.read(self.route).await {
             Ok(live) => Ok(Some(live)),
             Err(reply) if matches!(reply.status().as_u16(), 403 | 404) => Ok(None),
+            Err(_) if self.proxy.report_only => Err(Halt::Untouched),
             Err(reply) => Err(reply.into()),
         }
     }

@@ -4,10 +4,10 @@ use http::{Method, StatusCode};
 use serde_json::{Value, json};
 
 use super::draft::Draft;
-use super::parts::Part;
 use super::{Attempt, Body, Halt, Write, is_stale, pinned, with_kind};
 use crate::proxy::echo::{self, Echo, Edit, View};
 use crate::proxy::notes::Outcome;
+use crate::proxy::parts::Part;
 use crate::proxy::upstream::{self, Reply, failure, is_refusal};
 use crate::proxy::wire::{Content, JSON, JSON_PATCH, Unpatched};
 
@@ -59,6 +59,7 @@ impl Update<'_> {
         let mut draft = Draft::new(comparer, self.live, self.view, self.sent);
         let (mut answer, warnings) = match self.first_dry_run(&mut draft).await {
             Ok(first) => first,
+            Err(reply) if reply.status() == StatusCode::CONFLICT => return Ok(reply),
             Err(_) if self.write.proxy.report_only => return Err(Halt::Untouched),
             // Let the real request give the error. It may even pass: not every webhook allows dry runs.
             Err(reply) if is_refusal(&reply) => {

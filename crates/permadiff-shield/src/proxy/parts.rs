@@ -5,10 +5,10 @@
 
 use std::collections::BTreeSet;
 
-use permadiff::{Comparer, Path, Segment, object};
+use permadiff::{Path, Segment, object};
 use serde_json::Value;
 
-use crate::proxy::echo::Edit;
+use super::echo::Edit;
 
 /// What the server keeps in `metadata` whatever a write says, or checks as a precondition.
 const SERVER_KEPT: [&str; 10] = [
@@ -26,7 +26,7 @@ const SERVER_KEPT: [&str; 10] = [
 
 /// A field of a workload's `spec`, or a top-level field of anything else.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(in crate::proxy) struct Part(Vec<String>);
+pub(super) struct Part(Vec<String>);
 
 impl Part {
     pub fn pod_template() -> Self {
@@ -84,35 +84,6 @@ impl Part {
     }
 }
 
-/// Where two stored objects differ in meaning, under the proxy's rules.
-pub(in crate::proxy) struct Differences(Option<Vec<Path>>);
-
-impl Differences {
-    pub fn between(comparer: &Comparer, new: &Value, old: &Value) -> Self {
-        let report =
-            comparer.compare_versions(&without_own_annotations(new), &without_own_annotations(old));
-        Self(report.ok().map(|report| report.changes().iter().map(|c| c.path().clone()).collect()))
-    }
-
-    /// Objects that cannot be compared differ everywhere.
-    pub fn touch(&self, part: &Part) -> bool {
-        self.0.as_ref().is_none_or(|paths| paths.iter().any(|path| part.meets(path)))
-    }
-
-    pub fn exist(&self) -> bool {
-        self.0.as_ref().is_none_or(|paths| !paths.is_empty())
-    }
-}
-
-/// Rules in an annotation would let whoever may patch the object make the proxy drop a change.
-pub(super) fn without_own_annotations(object: &Value) -> Value {
-    let mut object = object.clone();
-    if let Some(Value::Object(annotations)) = object.pointer_mut("/metadata/annotations") {
-        annotations.retain(|key, _| !key.starts_with("permadiff/"));
-    }
-    object
-}
-
 /// Whether labels, annotations, owners, finalizers and all else that a writer sets are equal.
 pub(super) fn has_equal_metadata(a: &Value, b: &Value) -> bool {
     fn written(object: &Value) -> impl Iterator<Item = (&String, &Value)> {
@@ -131,7 +102,7 @@ fn is_empty(value: &Value) -> bool {
 }
 
 /// The object as it may be created again, under another name.
-pub(in crate::proxy) fn namesake(object: &Value, name: &str) -> Value {
+pub(super) fn namesake(object: &Value, name: &str) -> Value {
     let mut object = object.clone();
     if let Some(Value::Object(metadata)) = object.get_mut("metadata") {
         metadata.retain(|field, _| !SERVER_KEPT.contains(&field.as_str()));

@@ -8,7 +8,7 @@ use tokio::time::timeout;
 
 /// Why a body was not read to its end.
 #[derive(Debug)]
-pub(crate) enum Unread {
+pub(super) enum Unread {
     /// Holds what was read. The rest is still in the body, so both can be passed on.
     TooLarge(Vec<u8>),
     /// The sender stalled or hung up.
@@ -16,7 +16,7 @@ pub(crate) enum Unread {
 }
 
 /// Reads a body that is no longer than `limit` bytes and arrives within `patience`.
-pub(crate) async fn read(
+pub(super) async fn read(
     body: &mut (impl Body<Data = Bytes> + Unpin),
     limit: usize,
     patience: Duration,
