@@ -139,7 +139,7 @@ async fn judge(
 }
 
 /// The generator seldom changes only order or spelling. This may hit a list whose order counts.
-fn disguised(server: &Server, object: &Value, rng: &mut Rng) -> Value {
+pub(crate) fn disguised(server: &Server, object: &Value, rng: &mut Rng) -> Value {
     let places = server.openapi().places(object);
     let in_template = places.iter().filter(|place| place.pointer.starts_with(TEMPLATE));
     let variants = in_template.filter_map(|place| {

@@ -9,6 +9,7 @@ use clap::{Args, Parser};
 use futures::future::try_join_all;
 use permadiff_proof::{
     Cluster, Features, History, Server, Summary, Trial, run, run_guarded, run_histories,
+    run_proxied,
 };
 
 /// Starts an API server, and lets it judge permadiff.
@@ -42,6 +43,14 @@ enum Command {
         #[arg(long, default_value_t = 1)]
         seed: u64,
     },
+    /// Write generated edits both directly and through the proxy
+    Proxy {
+        /// Stop after this many stored edits
+        count: usize,
+        /// The same seed gives the same run
+        #[arg(long, default_value_t = 1)]
+        seed: u64,
+    },
     /// Run the trials and histories in a file: one a line, as a fault prints them
     Replay { file: PathBuf },
 }
@@ -64,6 +73,7 @@ async fn main() -> Result<ExitCode> {
         }
         Command::Histories { count, sample } => histories(count, &sample).await?,
         Command::Guard { count, seed } => guarded(count, seed).await?,
+        Command::Proxy { count, seed } => proxied(count, seed).await?,
         Command::Replay { file } => replay(&file).await?,
     };
     Ok(if faults == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
@@ -109,6 +119,14 @@ async fn histories(count: usize, sample: &Sample) -> Result<usize> {
 async fn guarded(count: usize, seed: u64) -> Result<usize> {
     let (server, mut report) = (Server::start(Features::Webhooks).await?, reporter(seed));
     let total = run_guarded(&server, seed, count, |so_far| report(so_far.edits, &so_far.faults));
+    let total = total.await?;
+    println!("Kubernetes 1.{}, seed {seed}\n{total}", server.minor());
+    Ok(total.faults.len())
+}
+
+async fn proxied(count: usize, seed: u64) -> Result<usize> {
+    let (server, mut report) = (Server::start(Features::Webhooks).await?, reporter(seed));
+    let total = run_proxied(&server, seed, count, |so_far| report(so_far.edits, &so_far.faults));
     let total = total.await?;
     println!("Kubernetes 1.{}, seed {seed}\n{total}", server.minor());
     Ok(total.faults.len())

@@ -103,6 +103,11 @@ impl Server {
         Ok(server)
     }
 
+    /// An administrator's client.
+    pub(crate) fn client(&self) -> Client {
+        self.client.clone()
+    }
+
     /// The server's description of its kinds.
     pub fn openapi(&self) -> &OpenApi {
         &self.openapi

@@ -4,6 +4,7 @@ mod edits;
 mod filled;
 mod guard;
 mod histories;
+mod proxy;
 mod types;
 mod updates;
 
