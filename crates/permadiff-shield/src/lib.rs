@@ -7,6 +7,7 @@ mod error;
 mod guard;
 mod proxy;
 mod server;
+mod start_order;
 
 pub use error::Error;
 pub use guard::Guard;

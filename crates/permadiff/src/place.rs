@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::identity::Identity;
 use crate::meaning::{Slot, fingerprint};
 use crate::schema::{Field, Scope, Shape};
-use crate::{Comparer, glob, json};
+use crate::{Comparer, Path, glob, json};
 
 /// A place in an object that is about to be sent to the server.
 #[derive(Clone, Copy)]
@@ -94,5 +94,13 @@ pub fn ignores_manager(comparer: &Comparer, live: &Value, manager: &str) -> bool
     let mut rules = comparer.rules_for(live).flat_map(|rules| rules.iter());
     rules.any(|rule| {
         rule.ignore_managers().iter().any(|name| glob::matches(name, manager)) && rule.matches(live)
+    })
+}
+
+/// Whether a rule names this very field of `live`, and not just something above it.
+pub fn has_rule_on(comparer: &Comparer, live: &Value, path: &Path) -> bool {
+    comparer.rules_for(live).any(|rules| {
+        let covering = rules.matching(live, live).covering(path);
+        covering.iter().any(|rule| rule.path.last_field() == path.last_field())
     })
 }

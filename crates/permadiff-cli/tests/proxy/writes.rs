@@ -200,6 +200,22 @@ async fn an_order_is_stored_only_once_the_operator_keeps_to_it() {
 
 #[tokio::test]
 #[ignore = "needs a cluster: run scripts/test"]
+async fn an_order_that_has_meaning_is_written() {
+    let ns = Namespace::new("meaning").await;
+    let (operator, mut set) = (Operator::start(&ns, "").await, stateful_set("db"));
+    containers(&mut set)[1]["lifecycle"] = json!({"postStart": {"exec": {"command": ["wait"]}}});
+    containers(&mut set)[0]["args"] = json!(["a", "b"]);
+    operator.create(&set).await;
+    containers(&mut set)[0]["args"] = json!(["b", "a"]);
+    sync(&operator, JSON, &set).await;
+    assert_eq!(containers(&mut ns.get(&set).await)[0]["args"], json!(["b", "a"]));
+    containers(&mut set).reverse();
+    sync(&operator, JSON, &set).await;
+    assert_eq!(images(&ns.get(&set).await), ["exporter:1", "db:1"]);
+}
+
+#[tokio::test]
+#[ignore = "needs a cluster: run scripts/test"]
 async fn the_proxys_rules_apply_and_an_annotations_do_not() {
     let ns = Namespace::new("rules").await;
     let rules = |rule: Value| {

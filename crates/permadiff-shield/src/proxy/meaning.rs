@@ -4,6 +4,7 @@ use permadiff::{Comparer, Ignored, Path, Plan, Reason, Report, Segment, place};
 use serde_json::{Value, json};
 
 use super::parts::Part;
+use crate::start_order::start_order;
 
 /// The owner of everything in an object, as far as comparing goes.
 pub(super) const OWNER: &str = "permadiff-proxy";
@@ -13,9 +14,9 @@ pub(super) struct Differences(Option<Vec<Path>>);
 
 impl Differences {
     pub fn between(comparer: &Comparer, new: &Value, old: &Value) -> Self {
-        let old = as_owned(comparer, old);
-        let report = comparer.compare_with_previous(&without_own_annotations(new), &old, &old);
-        Self(report.ok().as_ref().map(changed_paths))
+        let owned = as_owned(comparer, old);
+        let report = comparer.compare_with_previous(&without_own_annotations(new), &owned, &owned);
+        Self(report.ok().map(|report| changed_paths(comparer, &report, new, old)))
     }
 
     /// Objects that cannot be compared differ everywhere.
@@ -48,10 +49,19 @@ pub(super) fn plan(comparer: &Comparer, sent: &Value, view: &Value) -> Option<Pl
     comparer.plan_with_previous(&without_own_annotations(sent), &view, &view).ok()
 }
 
-/// The library would leave alone what it takes for admission's work. Here a dry run decides that.
-pub(super) fn changed_paths(report: &Report) -> Vec<Path> {
-    let changes = report.changes().iter().map(|change| change.path().clone());
-    changes.chain(ignored_paths(report, &[Reason::Foreign, Reason::Admission])).collect()
+/// A report's changes, and two more kinds that must not be taken out of a write: what the library
+/// takes for admission's work, which a dry run is to decide, and a new order of starting.
+pub(super) fn changed_paths(comparer: &Comparer, report: &Report, new: &Value, old: &Value) -> Vec<Path> {
+    let mut paths: Vec<_> = report.changes().iter().map(|change| change.path().clone()).collect();
+    paths.extend(ignored_paths(report, &[Reason::Foreign, Reason::Admission]));
+    let containers = Path::from_fields(&["spec", "template", "spec", "containers"]);
+    if ignored_paths(report, &[Reason::Reordered]).contains(&containers)
+        && start_order(&new["spec"]["template"]) != start_order(&old["spec"]["template"])
+        && !place::has_rule_on(comparer, old, &containers)
+    {
+        paths.push(containers);
+    }
+    paths
 }
 
 pub(super) fn ignored_paths(report: &Report, reasons: &[Reason]) -> Vec<Path> {

@@ -3,12 +3,12 @@
 //! This is stricter than `diff`. There a missed change stays in the manifest for the next run to
 //! find; here it would be taken out of a write that then succeeds.
 
-use std::collections::BTreeSet;
-
 use permadiff::annotations::RESTART_STAMP;
 use permadiff::object::POD_TEMPLATE;
 use permadiff::{Comparer, Ignored, Path, Reason, Report, Rules};
 use serde_json::Value;
+
+use crate::start_order::start_order;
 
 pub(super) struct Sameness {
     comparer: Comparer,
@@ -64,13 +64,4 @@ impl Sameness {
 fn asks_for_restart(template: &Value, stored: &Value) -> bool {
     let [new, old] = [template, stored].map(|side| &side["metadata"]["annotations"][RESTART_STAMP]);
     !new.is_null() && new != old
-}
-
-/// The containers in the groups that start together. The kubelet starts them in order and waits
-/// for each `postStart` hook, which meshes use to hold back the containers after their proxy.
-fn start_order(template: &Value) -> Vec<BTreeSet<Option<&str>>> {
-    let containers = template["spec"]["containers"].as_array().map_or(&[][..], Vec::as_slice);
-    let has_hook = |container: &Value| container["lifecycle"]["postStart"].is_object();
-    let groups = containers.chunk_by(|first, second| !has_hook(first) && !has_hook(second));
-    groups.map(|group| group.iter().map(|container| container["name"].as_str()).collect()).collect()
 }

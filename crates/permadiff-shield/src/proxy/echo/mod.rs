@@ -9,6 +9,7 @@ pub(super) mod stream;
 #[cfg(test)]
 mod tests;
 
+use permadiff::annotations::ECHO;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
@@ -16,7 +17,6 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 pub(super) use self::edit::Edit;
 use self::edit::Undo;
 
-pub(super) const ANNOTATION: &str = "permadiff/echo";
 const VERSION: u64 = 1;
 /// Each edit costs a hash at every read, and a comparison when it is in doubt.
 const MOST_EDITS: usize = 500;
@@ -132,14 +132,14 @@ impl View {
 }
 
 pub(super) fn annotation(object: &Value) -> Option<&str> {
-    object["metadata"]["annotations"][ANNOTATION].as_str()
+    object["metadata"]["annotations"][ECHO].as_str()
 }
 
 /// Removes the annotation, and the map that held nothing else.
 pub(super) fn take(object: &mut Value) -> Option<String> {
     let metadata = object.get_mut("metadata")?.as_object_mut()?;
     let annotations = metadata.get_mut("annotations")?.as_object_mut()?;
-    let text = annotations.remove(ANNOTATION)?;
+    let text = annotations.remove(ECHO)?;
     if annotations.is_empty() {
         metadata.remove("annotations");
     }
@@ -153,7 +153,7 @@ pub(super) fn annotated(object: &Value, annotation: Option<&str>) -> Value {
     if let Some((text, Value::Object(metadata))) = annotation.zip(object.get_mut("metadata")) {
         let annotations = metadata.entry("annotations").or_insert(Value::Null);
         if annotations.is_null() || annotations.is_object() {
-            annotations[ANNOTATION] = text.into();
+            annotations[ECHO] = text.into();
         }
     }
     object

@@ -9,7 +9,7 @@ use crate::proxy::echo::{self, Echo, View};
 use crate::proxy::meaning::Differences;
 use crate::proxy::notes::Outcome;
 use crate::proxy::parts::{self, Part};
-use crate::proxy::upstream::is_refusal;
+use crate::proxy::upstream::{failure, is_refusal};
 use crate::proxy::wire::APPLY;
 
 impl Write<'_> {
@@ -30,7 +30,7 @@ impl Write<'_> {
         let mut answer = self.dry_run(&body).await.map_err(|_| Halt::Untouched)?;
         if is_stale(&answer, &live) {
             let message = "the object has been modified";
-            return Ok(crate::proxy::upstream::failure(StatusCode::CONFLICT, "Conflict", message));
+            return Ok(failure(StatusCode::CONFLICT, "Conflict", message));
         }
         let sent = configuration::overlay(comparer, &view.object, &applied);
         let first_echo = self.learn(&sent, &body, &answer, &view.echo).await;

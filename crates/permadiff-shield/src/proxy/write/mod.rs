@@ -23,7 +23,8 @@ use super::echo::{self, Echo};
 use super::notes::Outcome;
 use super::route::{self, Form, Route};
 use super::upstream::{self, Reply, Session};
-use super::wire::Content;
+use super::wire::{Content, JSON};
+use crate::server::respond;
 
 /// Our dry runs widen the window in which a controller's status update makes a write stale.
 const ATTEMPTS: usize = 10;
@@ -140,7 +141,7 @@ impl Write<'_> {
     async fn unchanged(&self, stored: &Value) -> Reply {
         match self.form {
             Form::Whole => {
-                crate::server::respond(StatusCode::OK, super::wire::JSON, stored.to_string().into())
+                respond(StatusCode::OK, JSON, stored.to_string().into())
             }
             Form::Metadata(_) => self.send(&Method::GET, &self.route.object_path(), None).await,
         }
