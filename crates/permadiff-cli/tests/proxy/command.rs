@@ -77,7 +77,8 @@ async fn only_the_command_gets_our_access() {
 async fn an_upgraded_connection_is_tunnelled() {
     let ns = Namespace::new("upgrade").await;
     let (operator, set) = (Operator::start(&ns, "").await, stateful_set("over-a-websocket"));
-    let mut request = Request::get(format!("{}?watch=true", operator.collection(&set)));
+    let mut request =
+        Request::get(format!("{}?watch=true&resourceVersion=0", operator.collection(&set)));
     for (name, value) in [
         ("connection", "Upgrade"),
         ("upgrade", "websocket"),

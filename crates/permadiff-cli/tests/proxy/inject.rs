@@ -110,6 +110,28 @@ fn a_pod_that_cannot_be_redirected_is_refused() {
     }
 }
 
+#[test]
+#[ignore = "needs helm: run scripts/test"]
+fn it_works_as_a_helm_post_renderer() {
+    let sandbox = Sandbox::new();
+    sandbox.write("chart/Chart.yaml", "apiVersion: v2\nname: operator\nversion: 1.0.0\n");
+    sandbox.write("chart/templates/operator.yaml", deployment("operator").to_string());
+    let helm = |arguments: &str| Run::of(&mut sandbox.command("helm", arguments), "").exits(0);
+    let renderer = if helm("version --short").stdout.starts_with("v3") {
+        "permadiff --post-renderer-args=proxy --post-renderer-args=inject"
+    } else {
+        let plugin = concat!(env!("CARGO_MANIFEST_DIR"), "/../../deploy/helm-post-renderer");
+        Run::of(sandbox.command("helm", "plugin install").arg(plugin), "").exits(0);
+        "permadiff-proxy"
+    };
+    let arguments =
+        format!("template chart --post-renderer {renderer} --post-renderer-args=--image=p:1");
+    assert_eq!(
+        objects(helm(&arguments))[0].pointer(POD).unwrap()["initContainers"][0]["image"],
+        "p:1"
+    );
+}
+
 #[tokio::test]
 #[ignore = "needs a cluster: run scripts/test"]
 async fn the_pod_is_restricted_and_only_the_operator_gets_a_token() {

@@ -51,7 +51,12 @@ pub(super) fn plan(comparer: &Comparer, sent: &Value, view: &Value) -> Option<Pl
 
 /// A report's changes, and two more kinds that must not be taken out of a write: what the library
 /// takes for admission's work, which a dry run is to decide, and a new order of starting.
-pub(super) fn changed_paths(comparer: &Comparer, report: &Report, new: &Value, old: &Value) -> Vec<Path> {
+pub(super) fn changed_paths(
+    comparer: &Comparer,
+    report: &Report,
+    new: &Value,
+    old: &Value,
+) -> Vec<Path> {
     let mut paths: Vec<_> = report.changes().iter().map(|change| change.path().clone()).collect();
     paths.extend(ignored_paths(report, &[Reason::Foreign, Reason::Admission]));
     let containers = Path::from_fields(&["spec", "template", "spec", "containers"]);

@@ -40,7 +40,6 @@ fn the_view_is_what_was_sent() {
 
 #[test]
 fn an_annotation_of_version_1_still_opens() {
-    eprintln!("{}", annotation(&stored_with_echo(&sent(), &admitted())).unwrap());
     let text = include_str!("annotation-v1.json").trim();
     assert_eq!(View::of(annotated(&admitted(), Some(text))).object, sent());
 }

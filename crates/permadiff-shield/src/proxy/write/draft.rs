@@ -38,7 +38,8 @@ impl<'a> Draft<'a> {
 
     fn follow(&mut self, plan: &Plan) {
         let report = plan.report();
-        let changes = meaning::changed_paths(self.comparer, report, &self.target, &self.view.object);
+        let changes =
+            meaning::changed_paths(self.comparer, report, &self.target, &self.view.object);
         self.ruled = ignored_paths(report, &[Reason::Rule]);
         self.is_in_sync = changes.is_empty();
         for part in &self.parts {

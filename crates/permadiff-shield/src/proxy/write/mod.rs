@@ -140,9 +140,7 @@ impl Write<'_> {
     /// Answers a write that needs no storing as the server answers one that changes nothing.
     async fn unchanged(&self, stored: &Value) -> Reply {
         match self.form {
-            Form::Whole => {
-                respond(StatusCode::OK, JSON, stored.to_string().into())
-            }
+            Form::Whole => respond(StatusCode::OK, JSON, stored.to_string().into()),
             Form::Metadata(_) => self.send(&Method::GET, &self.route.object_path(), None).await,
         }
     }
