@@ -6,6 +6,8 @@
 #[allow(dead_code, reason = "the server uses the rest")]
 #[path = "../../crates/permadiff-shield/src/guard/review/mod.rs"]
 mod review;
+#[path = "../../crates/permadiff-shield/src/start_order.rs"]
+mod start_order;
 
 use std::sync::LazyLock;
 

@@ -24,8 +24,11 @@ pub(super) enum Outcome {
     EchoWithdrawn,
 }
 
-/// Each outcome's label in the metrics and, if it makes an Event, that Event's reason and text.
-const OUTCOMES: [(Outcome, &str, Option<(&str, &str)>); 9] = [
+/// An Event's reason, and what its text says that the proxy does.
+type Event = (&'static str, &'static str);
+
+/// Each outcome's label in the metrics, and its Event if it makes one.
+const OUTCOMES: [(Outcome, &str, Option<Event>); 9] = [
     (
         Outcome::Echoed,
         "echoed",

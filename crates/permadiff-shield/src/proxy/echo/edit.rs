@@ -89,12 +89,11 @@ impl Edit {
 
     /// Whether `object` has a value at its place.
     pub fn is_set_in(&self, object: &Value) -> bool {
-        let inner = |value, step: &Step| match (step, value) {
-            (Step::Field(name), &Value::Object(ref fields)) => fields.get(name),
-            (Step::Item(keys), Value::Array(items)) => items.iter().find(|i| has_keys(i, keys)),
-            _ => None,
-        };
-        self.at.iter().try_fold(object, inner).is_some()
+        let found = self.at.iter().try_fold(object, |value, step| match step {
+            Step::Field(name) => value.get(name),
+            Step::Item(keys) => value.as_array()?.iter().find(|item| has_keys(item, keys)),
+        });
+        found.is_some()
     }
 
     /// Its place as a rule path. It holds names, and no values.
