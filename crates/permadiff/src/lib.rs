@@ -69,7 +69,7 @@ pub use patch::Plan;
 pub use path::{Path, Segment, glob};
 pub use report::{Change, Ignored, Reason, Report, Verdict};
 pub use rules::{MatchingRules, Rule, RuleBuilder, RuleNote, RulePath, Rules};
-pub use schema::may_be_default;
+pub use schema::{has_default, may_be_default};
 pub use text::Printable;
 pub use writable::ValueError;
 

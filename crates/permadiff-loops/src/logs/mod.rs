@@ -108,7 +108,7 @@ impl LogReader {
     pub fn new(detector: Detector) -> Self {
         let (audit, postgres, solr, filter, losses) = Default::default();
         let history = SyncHistory::new(detector.differ().clone());
-        let general = GeneralLog::new(Ledger::new(&detector));
+        let general = GeneralLog::new(&detector);
         Self { detector, audit, postgres, solr, history, general, filter, losses }
     }
 
@@ -145,7 +145,7 @@ impl LogReader {
 
     /// Returns the findings from everything read.
     pub fn finish(mut self) -> Explanation {
-        let ledger = &mut self.general.ledger;
+        let ledger = self.general.ledger();
         self.audit.finish(&mut |write| follow(write, &mut self.detector, ledger));
         ledger.end_log(|_| self.audit.last);
         self.solr.finish(&mut self.history);
@@ -173,7 +173,7 @@ impl LogReader {
                 None => findings.push(logged),
             }
         }
-        let general = self.general.ledger.into_findings();
+        let general = self.general.findings();
         for logged in self.postgres.unexplained_restarts().chain(general) {
             match findings.iter_mut().find(|finding| finding.object == logged.object) {
                 Some(known)
@@ -197,7 +197,7 @@ impl LogReader {
     }
 
     fn forgotten(&self) -> u64 {
-        self.detector.forgotten() + self.general.ledger.forgotten
+        self.detector.forgotten() + self.general.forgotten()
     }
 
     fn sources(&self) -> Vec<String> {
@@ -256,7 +256,7 @@ impl Sink for LogReader {
         event
             .object_ref
             .take_if(|target| !self.filter.admits_audited(&target.namespace, &target.name));
-        let ledger = &mut self.general.ledger;
+        let ledger = self.general.ledger();
         self.audit.add(event, &mut |write| follow(write, &mut self.detector, ledger));
     }
 

@@ -7,14 +7,14 @@ const LOOPS: &str = include_str!("logs/loops.txt");
 const HEALTHY: &str = include_str!("logs/healthy.txt");
 
 /// A log and its right finding. `logs/README.md` describes the format.
-pub struct Case {
+struct Case {
     name: &'static str,
-    pub log: String,
+    log: String,
     finding: &'static str,
     words: &'static str,
 }
 
-pub fn cases() -> impl Iterator<Item = Case> {
+fn cases() -> impl Iterator<Item = Case> {
     [LOOPS, HEALTHY].into_iter().flat_map(|file| file.split("=== ").skip(1)).map(|case| {
         let (header, cycle) = case.split_once('\n').expect("a header");
         let mut columns = header.split('|').map(str::trim);
@@ -170,4 +170,38 @@ fn filters_choose_findings_and_a_filter_that_matches_nothing_proves_nothing() {
         ("StatefulSet db/mongo-rs0 respell".into(), true)
     );
     assert_eq!(filtered(|it| it.namespace("shoop")), (String::new(), false));
+}
+
+#[test]
+fn damaged_logs_give_paths_that_a_rule_can_use() {
+    const SPLINTERS: &[&str] =
+        &["{", "}", "[", "(", "\"", "\\", "\n", "\r\n", "é", ": ", "\n+", "=", "/", "\t"];
+    let mut random = fastrand::Rng::with_seed(14);
+    let mut paths = 0;
+    for case in cases().flat_map(|case| std::iter::repeat_n(case.log, 3)) {
+        // Each cycle is damaged alike, so that the damage reaches the findings.
+        let start = case.floor_char_boundary(random.usize(..case.len()));
+        let piece = &case[start..case.floor_char_boundary(start + 3)];
+        let damaged = case.replace(piece, SPLINTERS[random.usize(..SPLINTERS.len())]);
+        for difference in explain(damaged).iter().flat_map(Finding::differences) {
+            assert_eq!(
+                difference.path().to_string().parse().ok().as_ref(),
+                Some(difference.path())
+            );
+            paths += 1;
+        }
+    }
+    assert!(paths > 20, "{paths}");
+}
+
+#[test]
+fn a_log_about_very_many_objects_keeps_its_loop_and_says_what_it_forgot() {
+    let keys = json!((0..120).map(|key| (format!("k{key}"), 1)).collect::<serde_json::Value>());
+    let patch =
+        |name| json!({"msg": format!("Patching ConfigMap a/c{name}"), "patch": {"data": keys}});
+    let others: String = (0..200).map(|name| format!("{}\n", patch(name))).collect();
+    let explanation = read(log("changed-from-to") + &others);
+    assert_eq!(headlines(explanation.findings()), "StatefulSet db/mongo-rs0 respell");
+    assert!(!explanation.is_complete());
+    assert!(explanation.warnings()[0].contains("forgotten"));
 }

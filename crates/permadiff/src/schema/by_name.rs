@@ -18,6 +18,19 @@ pub fn may_be_default(api_version: &str, kind: &str, field: &str, value: &str) -
     builtin(api_version, kind).is_some_and(|shape| has_field(shape, &matches, &mut Vec::new()))
 }
 
+/// Whether some field of this name in a built-in kind has a default, whatever its value.
+///
+/// ```
+/// assert!(permadiff::has_default("apps/v1", "StatefulSet", "dnsPolicy"));
+/// assert!(!permadiff::has_default("apps/v1", "StatefulSet", "nodeSelector"));
+/// ```
+pub fn has_default(api_version: &str, kind: &str, field: &str) -> bool {
+    let matches = |known: &Field| {
+        known.name() == field && (known.default.is_some() || is_filled_with(known, ""))
+    };
+    builtin(api_version, kind).is_some_and(|shape| has_field(shape, &matches, &mut Vec::new()))
+}
+
 fn is_filled_with(field: &Field, value: &str) -> bool {
     let is_assigned = field.supply.as_ref().is_some_and(|supply| {
         supply.by == Supplied::Assigned && !matches!(supply.what, Selection::Named(_))

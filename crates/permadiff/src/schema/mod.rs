@@ -18,7 +18,7 @@ mod table;
 mod tests;
 
 pub(crate) use builtin::{builtin, is_namespaced, named, type_names, unknown_kind};
-pub use by_name::may_be_default;
+pub use by_name::{has_default, may_be_default};
 pub(crate) use conversion::Converted;
 pub(crate) use crd::Crd;
 pub(crate) use field::{Attempt, AttemptCache, Field, Scope, Supplied};

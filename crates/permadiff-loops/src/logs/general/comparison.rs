@@ -254,7 +254,7 @@ fn is_default(id: &ObjectId, path: &Path, live: &Value) -> bool {
 fn has_default(id: &ObjectId, path: &Path) -> bool {
     let (api_version, kind) = known_kind(id);
     matches!(path.segments().last(), Some(Segment::Field(_)))
-        && may_be_default(api_version, kind, path.last_field(), "")
+        && permadiff::has_default(api_version, kind, path.last_field())
 }
 
 /// Where two values differ that mean the same. Two versions of a status are no such difference.

@@ -158,6 +158,13 @@ impl History {
         has_news
     }
 
+    /// Whether a message that was logged before now comes with a new value or reason.
+    pub(super) fn is_news(&self, message: &Message) -> bool {
+        let mut known = self.messages.iter().map(|run| &run.latest);
+        known.clone().any(|it| it.wording == message.wording)
+            && !known.any(|it| it.template == message.template)
+    }
+
     pub(super) fn say(&mut self, message: Message, moment: Moment, limits: Limits) {
         match self.messages.iter_mut().find(|run| run.latest.template == message.template) {
             Some(run) => {
@@ -236,7 +243,9 @@ impl History {
             Cause::Unknown if stores_nothing && self.failures == 0 => Cause::NoOp,
             cause => cause,
         };
-        let differences = fields.iter().map(|(field, _)| {
+        // Two bare values say nothing of where they are.
+        let placed = fields.iter().filter(|(field, _)| !field.latest.path.segments().is_empty());
+        let differences = placed.map(|(field, _)| {
             let difference = match field.has_live {
                 true => field.latest.difference(),
                 false if field.latest.desired.is_null() => {

@@ -7,10 +7,11 @@ use serde_json::Value;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::comparison::Judge;
+use super::entries::Entry;
 use super::history::{History, Limits};
 use super::message::Message;
 use super::rhythm::Moment;
-use super::shapes::{self, Claim};
+use super::shapes;
 use super::wording::Action;
 use crate::detector::exempt::is_lock;
 use crate::detector::{Detector, Verb, Write};
@@ -19,20 +20,6 @@ use crate::finding::{Finding, ObjectId};
 /// The most objects, fields and messages to keep. Each takes a few kilobytes at worst.
 const MAX_WEIGHT: usize = 20_000;
 const MAX_WRITERS: usize = 4;
-
-/// All that a program logged about one object in one go.
-pub(super) struct Entry {
-    pub id: ObjectId,
-    pub moment: Moment,
-    pub owner: Option<String>,
-    pub writer: Option<String>,
-    pub claims: Vec<Claim>,
-    pub messages: Vec<Message>,
-    /// The object's resourceVersion.
-    pub version: Option<String>,
-    /// A record says that the object differs or is written, so its claims are no mere dump.
-    pub is_announced: bool,
-}
 
 pub(in crate::logs) struct Ledger {
     judge: Judge,
@@ -69,24 +56,26 @@ impl Ledger {
         };
         let claims = request.patch.as_ref().map(shapes::patch).unwrap_or_default();
         let message = Message::audited(&request.writer.name, request.based_on.is_some());
-        self.add(Entry {
-            id: write.id.clone(),
-            moment: Moment { at: Some(write.at), run: None },
-            owner: Some(write.id.name().to_owned()),
-            writer: Some(request.writer.name.clone()),
-            messages: claims.is_empty().then_some(message).into_iter().collect(),
-            claims,
-            version: None,
-            is_announced: true,
-        });
+        self.add(
+            write.id.clone(),
+            Entry {
+                moment: Moment { at: Some(write.at), run: None },
+                owner: Some(write.id.name().to_owned()),
+                writer: Some(request.writer.name.clone()),
+                messages: claims.is_empty().then_some(message).into_iter().collect(),
+                claims,
+                version: None,
+                is_announced: true,
+            },
+        );
         if let Some(history) = self.objects.get_mut(&write.id) {
             history.is_audited = true;
             note(&mut history.users, request.writer.user.clone());
         }
     }
 
-    pub(super) fn add(&mut self, entry: Entry) {
-        let Entry { id, moment, owner, writer, claims, messages, version, is_announced } = entry;
+    pub(super) fn add(&mut self, id: ObjectId, entry: Entry) {
+        let Entry { moment, owner, writer, claims, messages, version, is_announced } = entry;
         if !is_announced
             || (claims.is_empty() && messages.is_empty())
             || !Detector::follows(id.api_version(), id.kind())
@@ -113,7 +102,8 @@ impl Ledger {
         if names.iter().any(|name| self.changed.get(name).is_some_and(|at| *at > history.seen)) {
             history.excuse(self.limits);
         }
-        let has_news = history.compare(&id, observed, moment, self.limits);
+        let has_news = history.compare(&id, observed, moment, self.limits)
+            || (!has_claims && messages.iter().any(|it| history.is_news(it)));
         if has_news {
             history.excuse(self.limits);
         }
@@ -170,7 +160,7 @@ impl Ledger {
     }
 
     /// A write that merely repeats is put down to a related loop that shows more, if there is one.
-    pub(in crate::logs) fn into_findings(self) -> Vec<Finding> {
+    pub(in crate::logs) fn findings(&self) -> Vec<Finding> {
         let (mut findings, mut repeats) = (Vec::new(), Vec::new());
         for (id, history) in &self.objects {
             let is_ignored = |path: &permadiff::Path| self.judge.is_ignored(id, path);

@@ -6,6 +6,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::comparison::unordered_hash;
 use super::shapes;
+use super::subject::plain_key;
 use super::wording::{self, Action};
 use crate::finding::ObjectId;
 use crate::logs::record::Record;
@@ -13,11 +14,13 @@ use crate::values::plain;
 
 /// Fields that say more about a message.
 const DETAIL_KEYS: &[&str] = &["reason", "reasons", "message", "field", "fields", "path"];
-/// Fields that hold what is written, as every list does.
-const SETTING_KEYS: &[&str] = &["image", "replicas"];
+/// Words in the key of a field that holds what is written, as every list does.
+const SETTING_WORDS: &[&str] = &["image", "replica", "partition", "size"];
 
 #[derive(Clone)]
 pub(super) struct Message {
+    /// A hash of its plain words, without any value or reason.
+    pub wording: u64,
     /// A hash of what it says, in whichever order.
     pub template: u64,
     /// A hash of that in its order.
@@ -49,19 +52,32 @@ impl Message {
             std::iter::once(headline.to_owned()).chain(details).collect::<Vec<_>>().join("; ");
         let fields = shapes::named_fields(&quote);
         let action = match action {
-            Action::Compare if !fields.is_empty() => Action::Update,
+            // Most programs apply at every sync. One that gives a reason has found one.
+            Action::Compare
+                if !fields.is_empty()
+                    || (quote != headline && headline.to_lowercase().starts_with("applying")) =>
+            {
+                Action::Update
+            }
             _ => Some(action).filter(|it| it.is_write())?,
         };
-        let settings = record
-            .fields
-            .iter()
-            .filter(|(key, value)| value.is_array() || SETTING_KEYS.contains(&key.as_str()));
+        let settings = record.fields.iter().filter(|(key, value)| {
+            value.is_array() || SETTING_WORDS.iter().any(|word| plain_key(key).contains(word))
+        });
         let settings: Vec<_> = settings.map(|(_, value)| value).collect();
         let mut words = wording::telling_words(&quote);
         let order = xxh3_64(format!("{words:?}{settings:?}").as_bytes());
         words.sort_unstable();
         let settings: Vec<u64> = settings.into_iter().map(unordered_hash).collect();
         Some(Self {
+            wording: xxh3_64(
+                wording::words(headline)
+                    .split(" because ")
+                    .next()?
+                    .split(" due ")
+                    .next()?
+                    .as_bytes(),
+            ),
             template: xxh3_64(format!("{words:?}{settings:?}").as_bytes()),
             order,
             is_shuffled: false,
@@ -81,6 +97,7 @@ impl Message {
     pub(super) fn audited(writer: &str, stores_something: bool) -> Self {
         Self {
             template: xxh3_64(writer.as_bytes()),
+            wording: xxh3_64(writer.as_bytes()),
             order: 0,
             is_shuffled: false,
             action: Action::Update,

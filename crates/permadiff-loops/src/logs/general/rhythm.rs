@@ -19,6 +19,13 @@ pub(super) struct Moment {
     pub run: Option<u64>,
 }
 
+impl Moment {
+    /// Records without a time count as near each other.
+    pub(super) fn is_within(self, span: Duration, other: Self) -> bool {
+        self.at.zip(other.at).is_none_or(|(a, b)| elapsed(a.min(b), a.max(b)) < span)
+    }
+}
+
 #[derive(Clone, Default)]
 pub(super) struct Rhythm {
     pub count: u32,

@@ -2,11 +2,13 @@
 
 use std::sync::LazyLock;
 
+use permadiff::Path;
 use regex::{Regex, RegexSet};
 
 use crate::logs::members::text;
 use crate::logs::pattern;
 use crate::logs::record::Record;
+use crate::volatile::is_volatile;
 
 const MAX_HEADLINE_BYTES: usize = 400;
 
@@ -73,7 +75,7 @@ const PHRASES: &[(Action, &str)] = &[
     ),
     (
         Action::Update,
-        "updat(e|ed|ing)|patch(ed|ing)|(re)?configured|upgrad(ed|ing)|replac(ed|ing)|re ?issu(e|ed|ing)",
+        "updat(e|ed|ing)|patch(ed|ing)|(re)?configured|upgrad(ed|ing|e succeeded)|replac(ed|ing)|re ?issu(e|ed|ing)",
     ),
     (
         Action::Update,
@@ -142,6 +144,11 @@ pub(super) fn of_text(text: &str) -> Action {
     }
 }
 
+/// Whether the message speaks of an object, although it names no kind.
+pub(super) fn has_noun(headline: &str) -> bool {
+    words(headline).split(' ').any(|word| matches!(word, "resource" | "object" | "release"))
+}
+
 /// Whether the message announces a write that may yet be called off.
 pub(super) fn is_intention(headline: &str) -> bool {
     let verbs = words(headline);
@@ -167,16 +174,20 @@ pub(super) fn words(text: &str) -> String {
     words
 }
 
-/// The words that tell one message from another. Counters, ids and durations are left out, but not
-/// a value that something is set to, nor the items of a list.
+/// The words that tell one message from another. Counters, ids, times and durations are left out,
+/// but not a value that something is set to, nor the items of a list.
 pub(super) fn telling_words(text: &str) -> Vec<&str> {
     let (mut before, mut is_in_list) = ("", false);
     let kept = text.split([' ', '\t', ',']).filter(|word| {
-        let is_value =
+        let is_set =
             matches!(std::mem::replace(&mut before, word), "to" | "from" | "->" | "version");
+        let is_stamp =
+            || !word.contains('/') && is_volatile(&Path::default(), None, Some(&(*word).into()));
         let is_item = is_in_list || word.starts_with('[');
         is_in_list = is_item && !word.contains(']');
-        is_value || is_item || !word.contains(|c: char| c.is_ascii_digit())
+        !word.contains(|c: char| c.is_ascii_digit())
+            || word.contains('@')
+            || ((is_set || is_item) && !is_stamp())
     });
     kept.map(|word| word.trim_matches(|c: char| !c.is_alphanumeric())).collect()
 }

@@ -53,7 +53,7 @@ fn sides(text: &str, is_diff: bool) -> Option<[String; 2]> {
 /// go-cmp's output, or JSON.
 fn braces(sides: &[String; 2]) -> Option<Vec<Claim>> {
     let [old, new] = sides.each_ref().map(|side| {
-        let start = side.lines().take(3).map(|line| line.len() + 1).sum::<usize>().min(side.len());
+        let start = side.split_inclusive('\n').take(3).map(str::len).sum();
         let root = ROOT.captures(&side[..start])?.get(1)?;
         // A key before the brace shows that the diff starts in the middle of an object.
         let line = side[..root.start()].rsplit('\n').next()?;

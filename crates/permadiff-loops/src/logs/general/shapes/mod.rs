@@ -44,6 +44,15 @@ impl Claim {
         Self { path, desired: Some(desired), ..Self::default() }
     }
 
+    /// Whether this gives a side that an earlier claim has given, and so starts the next comparison.
+    /// A patch's own value may follow it, once its live side has.
+    pub(super) fn restates(&self, seen: &Self) -> bool {
+        let completes = self.live.is_none() && seen.live.is_some();
+        self.path == seen.path
+            && ((self.live.is_some() && seen.live.is_some())
+                || (self.desired.is_some() && seen.desired.is_some() && !completes))
+    }
+
     fn swapped(self) -> Self {
         Self { live: self.desired, desired: self.live, ..self }
     }
@@ -68,8 +77,9 @@ impl Claim {
         };
         let base: Path = base.parse().unwrap_or_default();
         let is_whole = go_type.starts_with('&') && name != "Unstructured";
-        let is_kind = name != "PodSpec"
-            && (kinds::builtin(kind).is_some() || (is_whole && base.segments().is_empty()));
+        let is_kind = kinds::builtin(name).is_some()
+            || (name.ends_with("Spec") && !name.starts_with("Pod"))
+            || (is_whole && base.segments().is_empty());
         let kind = Subject::of_kind(kind).filter(|_| is_kind).unwrap_or_default();
         let subject = if base.segments().is_empty() { self.subject.or(kind) } else { kind };
         Self {

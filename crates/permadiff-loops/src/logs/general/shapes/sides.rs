@@ -8,10 +8,11 @@ use serde_json::Value;
 
 use super::{Claim, leading_value, path, sentences};
 use crate::logs::members::{Members, text};
-use crate::logs::pattern;
+use crate::logs::{kinds, pattern};
 use crate::volatile::words;
 
-const LIVE: &str = "current|existing|actual|live|old|observed|found|before|from|got|previous|have";
+const LIVE: &str =
+    "current|existing|actual|live|old|observed|found|before|from|got|previous|original|have";
 const DESIRED: &str = "desired|expected|new|modified|wanted|want|after|to|target|required|updated";
 
 /// Words in a key that say nothing about the field.
@@ -116,6 +117,7 @@ fn place(name: &str, value: &Value) -> Path {
         _ if has("containers") => Path::from_fields(&["spec", "template", "spec"]),
         "labels" | "annotations" => Path::from_fields(&["metadata", name]),
         "" => Path::default(),
+        _ if value.is_object() && kinds::builtin(name).is_some() => Path::from_fields(&["spec"]),
         _ => Path::from_fields(&[name]),
     }
 }
