@@ -22,6 +22,7 @@ pub(super) struct Splitter {
     state: State,
     /// The lines before belong to a diff or a dump, so an indented brace is a part of it.
     in_block: bool,
+    after_return: bool,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -48,6 +49,12 @@ impl Splitter {
     /// log that was truncated under its writer starts with a run of them.
     pub(super) fn feed(&mut self, bytes: &[u8], emit: &mut impl FnMut(&str)) {
         for &byte in bytes.iter().filter(|byte| **byte != 0) {
+            // CR, LF and both together each end a line.
+            let byte = match (std::mem::replace(&mut self.after_return, byte == b'\r'), byte) {
+                (true, b'\n') => continue,
+                (_, b'\r') => b'\n',
+                _ => byte,
+            };
             match &mut self.state {
                 State::Json(json) if json.in_string && byte != b'\n' => {
                     json.in_string = json.escaped || byte != b'"';
@@ -63,7 +70,7 @@ impl Splitter {
     pub(super) fn flush(&mut self, emit: &mut impl FnMut(&str)) {
         if !self.record.is_empty() && !matches!(self.state, State::Between) {
             let record = String::from_utf8_lossy(&self.record);
-            let record = record.trim_end_matches(['\r', '\n']);
+            let record = record.trim_end_matches('\n');
             self.in_block = matches!(self.state, State::Text)
                 && (record.trim_end().ends_with(['{', '[', '(', '<'])
                     || record.starts_with(['-', '+']) && !record.starts_with("--")
@@ -95,7 +102,7 @@ impl Splitter {
                 self.record = Vec::from(*b"{");
                 self.state = State::Json(Json { depth: 1, ..Json::default() });
             }
-            (State::Between, b' ' | b'\t' | b'\r' | b'[' | b']' | b',' | b'}') => self.push(byte),
+            (State::Between, b' ' | b'\t' | b'[' | b']' | b',' | b'}') => self.push(byte),
             (State::Between | State::Text, _) => {
                 self.state = State::Text;
                 self.push(byte);
@@ -105,7 +112,7 @@ impl Splitter {
     }
 
     fn step_json(&mut self, mut json: Json, byte: u8, emit: &mut impl FnMut(&str)) {
-        let blank = matches!(byte, b' ' | b'\t' | b'\r' | b'\n');
+        let blank = matches!(byte, b' ' | b'\t' | b'\n');
         if json.at_line_start && !blank && !b"\"{}[]".contains(&byte) {
             // Prose follows an object that was cut off.
             self.flush(emit);
@@ -176,5 +183,6 @@ mod tests {
     #[test]
     fn text_keeps_its_opening_brackets() {
         assert_eq!(records("[pod/x] hello {\r\n"), ["[pod/x] hello {"]);
+        assert_eq!(records("one\rtwo\r\nthree\n"), ["one", "two", "three"]);
     }
 }

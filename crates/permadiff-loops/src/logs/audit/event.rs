@@ -85,6 +85,7 @@ impl Event {
                 None
             }
             ("create", "") => Some(Verb::Create),
+            ("create", "eviction") => Some(Verb::Evict),
             ("delete", "") => Some(Verb::Delete),
             ("update" | "patch", "") => Some(Verb::Update),
             _ if target.resource == "pods" => None,
@@ -94,16 +95,11 @@ impl Event {
         }
     }
 
-    pub(super) fn is_eviction(&self) -> bool {
-        self.verb == "create"
-            && self.changed_object().is_some_and(|it| it.subresource == "eviction")
-    }
-
     pub(super) fn time(&self) -> Option<Timestamp> {
         let (began, ended) =
             (self.request_received_timestamp.as_ref(), self.stage_timestamp.as_ref());
         // A controller can replace what was deleted before the delete has been answered.
-        let is_removal = self.verb == "delete" || self.is_eviction();
+        let is_removal = matches!(self.effect(), Some(Verb::Delete | Verb::Evict));
         time::parse(if is_removal { began.or(ended) } else { ended.or(began) }?)
     }
 

@@ -88,7 +88,7 @@ impl AuditLog {
     fn write(&mut self, at: Timestamp, verb: Verb, event: Event) -> Option<Write> {
         let target = event.object_ref.as_ref()?;
         let whole = matches!(event.verb.as_str(), "create" | "update")
-            && !matches!(verb, Verb::Status | Verb::Delete);
+            && !matches!(verb, Verb::Status | Verb::Delete | Verb::Evict);
         let mut sent = event.request_object.as_deref().filter(|_| whole).and_then(object);
         let mut stored = event.response_object.as_deref().and_then(object);
 

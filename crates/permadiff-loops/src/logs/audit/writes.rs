@@ -68,13 +68,14 @@ impl Sink for Writes<'_> {
         let Some(at) = event.time() else { return };
         self.span.first = self.span.first.into_iter().chain([at]).min();
         self.span.last = self.span.last.max(Some(at));
-        let (effect, verb) = match event.effect() {
-            Some(effect @ Verb::Create) => (effect, AuditedVerb::Create),
-            Some(effect @ Verb::Update) => (effect, AuditedVerb::Update),
-            Some(effect @ Verb::Scale) => (effect, AuditedVerb::Scale),
-            Some(effect @ Verb::Delete) => (effect, AuditedVerb::Delete),
-            None if event.is_eviction() => (Verb::Delete, AuditedVerb::Evict),
-            _ => return,
+        let Some(effect) = event.effect() else { return };
+        let verb = match effect {
+            Verb::Create => AuditedVerb::Create,
+            Verb::Update => AuditedVerb::Update,
+            Verb::Scale => AuditedVerb::Scale,
+            Verb::Delete => AuditedVerb::Delete,
+            Verb::Evict => AuditedVerb::Evict,
+            Verb::Status => return,
         };
         let Some(write) = self.log.write(at, effect, event) else { return };
         let request = write.request.unwrap_or_default();

@@ -49,7 +49,7 @@ impl Ledger {
     /// Takes an audited update that comes without its object, and so is lost on the detector.
     pub(in crate::logs) fn add_audited(&mut self, write: &Write) {
         let Some(request) = write.request.as_ref().filter(|request| {
-            let is_program = !request.writer.is_control_plane() && !request.writer.is_interactive();
+            let is_program = !request.writer.is_control_plane() && !request.writer.is_deliberate();
             is_program && write.verb == Verb::Update && write.object.is_none()
         }) else {
             return;
