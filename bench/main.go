@@ -43,6 +43,7 @@ var parts = []part{
 	{"accuracy", (*bench).accuracy},
 	{"guard", (*bench).guard},
 	{"proxy", (*bench).proxy},
+	{"why", (*bench).why},
 }
 
 func main() {

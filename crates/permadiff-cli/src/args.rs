@@ -7,18 +7,20 @@ use std::path::Path;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::diff::kubectl::KubectlDiffArgs;
-use crate::{apply, diff, guard, hold, loops, proxy, rules, shell};
+use crate::{apply, diff, guard, hold, loops, proxy, rules, shell, why};
 
 const EXAMPLES: &str = "\
 Examples:
   # What differs from the cluster, and what would restart?
   permadiff diff -f manifests/
+  # Why did these pods restart?
+  permadiff why -n db --since 24h
   # Which objects are written again and again?
   permadiff watch -n db --for 60s
   # kubectl diff without the noise
   KUBECTL_EXTERNAL_DIFF=permadiff kubectl diff -f manifests/
 
-Exit codes: 0 in sync, applied or no loop; 1 a change or a loop was found; 2 failure.";
+Exit codes: 0 in sync, applied or no loop; 1 a change, a loop or a needless restart was found; 2 failure.";
 
 /// Explains why Kubernetes objects differ, applies them without needless restarts and finds update loops
 #[derive(Parser)]
@@ -37,6 +39,7 @@ pub enum Command {
     Apply(apply::ApplyArgs),
     Watch(loops::WatchArgs),
     Explain(loops::ExplainArgs),
+    Why(why::WhyArgs),
     Hold(hold::HoldArgs),
     Guard(guard::GuardArgs),
     Proxy(Box<proxy::ProxyArgs>),

@@ -14,6 +14,7 @@ mod proxy;
 mod rules;
 mod serve;
 mod shell;
+mod why;
 
 use std::io;
 use std::process::ExitCode;
@@ -42,6 +43,7 @@ fn run(command: Command) -> Result<ExitCode> {
         Command::Apply(args) => apply::run(&args),
         Command::Watch(args) => loops::watch(args),
         Command::Explain(args) => loops::explain(args),
+        Command::Why(args) => why::run(&args),
         Command::Hold(args) => hold::run(&args),
         Command::Guard(args) => guard::run(args),
         Command::Proxy(args) => proxy::run(*args),

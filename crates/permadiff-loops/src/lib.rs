@@ -30,10 +30,13 @@ mod json;
 mod logs;
 mod operator;
 mod paths;
+mod revision;
 mod shown;
 mod shuffle;
 mod values;
 mod volatile;
+#[doc(hidden)]
+pub mod why;
 
 pub use detector::Detector;
 pub use finding::{Cause, Difference, Finding, ObjectId};

@@ -8,6 +8,8 @@
 //! assert!(!object::is_secret("external-secrets.io/v1", "Secret"));
 //! ```
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
 pub use crate::api_version::{group, version};
@@ -44,4 +46,40 @@ pub fn pod_template(object: &Value) -> Option<&Value> {
 pub fn controller(object: &Value) -> Option<&Value> {
     let references = object["metadata"]["ownerReferences"].as_array()?;
     references.iter().find(|reference| reference["controller"] == true)
+}
+
+/// The kind and name of each ConfigMap and Secret whose data reaches the containers of a pod or a
+/// pod template, by a volume or a variable.
+///
+/// ```
+/// let template = serde_json::json!({"spec": {
+///     "containers": [{"name": "pg", "envFrom": [{"secretRef": {"name": "login"}}]}],
+///     "volumes": [{"name": "conf", "projected": {"sources": [{"configMap": {"name": "pg"}}]}}],
+/// }});
+/// let found = permadiff::object::config_references(&template);
+/// assert_eq!(Vec::from_iter(found), [("ConfigMap", "pg"), ("Secret", "login")]);
+/// ```
+pub fn config_references(template: &Value) -> BTreeSet<(&'static str, &str)> {
+    const NAMES: [(&str, &str); 7] = [
+        ("ConfigMap", "/configMap/name"),
+        ("ConfigMap", "/configMapRef/name"),
+        ("ConfigMap", "/valueFrom/configMapKeyRef/name"),
+        ("Secret", "/secret/name"),
+        ("Secret", "/secret/secretName"),
+        ("Secret", "/secretRef/name"),
+        ("Secret", "/valueFrom/secretKeyRef/name"),
+    ];
+    let spec = &template["spec"];
+    let containers =
+        json::items(&spec["initContainers"]).iter().chain(json::items(&spec["containers"]));
+    let variables =
+        containers.flat_map(|it| json::items(&it["env"]).iter().chain(json::items(&it["envFrom"])));
+    let volumes = json::items(&spec["volumes"]);
+    let projections = volumes.iter().flat_map(|it| json::items(&it["projected"]["sources"]));
+    let sources = variables.chain(volumes).chain(projections);
+    sources
+        .flat_map(|source| {
+            NAMES.iter().filter_map(|(kind, at)| Some((*kind, source.pointer(at)?.as_str()?)))
+        })
+        .collect()
 }

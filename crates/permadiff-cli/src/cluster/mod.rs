@@ -3,6 +3,7 @@
 mod client;
 mod credentials;
 mod exec_plugin;
+mod kind;
 mod kubeconfig;
 mod listing;
 mod route;
@@ -15,6 +16,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 pub use client::client;
 use jiff::SignedDuration;
+pub use kind::Kind;
 use kube::{Client, Config};
 pub use listing::Listing;
 pub use target::Target;

@@ -11,7 +11,7 @@ use permadiff::Printable;
 use permadiff_loops::{Cause, Difference, Finding};
 use serde_json::Value;
 
-use crate::print::escape::{markdown, markdown_code};
+use crate::print::escape::{markdown, markdown_code, markdown_with_code};
 use crate::print::{Format, counted};
 
 const LOOP: Style = AnsiColor::Red.on_default().bold();
@@ -250,12 +250,4 @@ fn excerpt(text: String, focus: usize) -> String {
     let dots = |cut: bool| if cut { "..." } else { "" };
     let part: String = text.chars().skip(start).take(MOST_CHARACTERS).collect();
     format!("{}{part}{}", dots(start > 0), dots(start + MOST_CHARACTERS < length))
-}
-
-/// Every piece is escaped, so a backtick from the cluster can at worst shift what is set as code.
-fn markdown_with_code(sentence: &str) -> String {
-    let pieces = sentence.split('`').enumerate();
-    pieces
-        .map(|(index, piece)| if index % 2 == 0 { markdown(piece) } else { markdown_code(piece) })
-        .collect()
 }

@@ -23,6 +23,16 @@ pub fn markdown_code(text: &str) -> String {
     format!("{fence}{padding}{text}{padding}{fence}")
 }
 
+/// Markdown for a sentence that sets its code in backticks.
+///
+/// Every piece is escaped, so a backtick from the cluster can at worst shift what is set as code.
+pub fn markdown_with_code(sentence: &str) -> String {
+    let pieces = sentence.split('`').enumerate();
+    pieces
+        .map(|(index, piece)| if index % 2 == 0 { markdown(piece) } else { markdown_code(piece) })
+        .collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -23,4 +23,5 @@ pub use diagnostic::{error, warning};
 pub use entry::Entry;
 pub use printer::Printer;
 pub use progress::Progress;
+pub use values::ShownValues;
 pub use wording::counted;

@@ -1,6 +1,6 @@
 //! Shows two values so that the part that differs is in view.
 
-use permadiff::{Change, Segment};
+use permadiff::{Change, Path, Segment};
 use serde_json::{Map, Value};
 
 use super::file::{FileChange, file_changes};
@@ -12,7 +12,7 @@ const LEAD_IN: usize = 30;
 const MOST_LINES: usize = 20;
 
 /// Live's and desired's value as text. Nothing is escaped yet.
-pub(super) struct ShownValues {
+pub struct ShownValues {
     pub live: Option<String>,
     pub desired: Option<String>,
     /// What differs in a file: `~` starts a setting, `-` a line of live's, and `+` one of desired's.
@@ -20,13 +20,16 @@ pub(super) struct ShownValues {
 }
 
 impl ShownValues {
-    /// Like [`Self::new`], but lists what differs if the values are files.
     pub fn of_change(change: &Change, whole: bool) -> Self {
-        if let (Some(Value::String(live)), Some(Value::String(desired))) =
-            (change.live(), change.desired())
+        Self::at(change.path(), change.live(), change.desired(), whole)
+    }
+
+    /// Like [`Self::new`], but lists what differs if the values are files.
+    pub fn at(path: &Path, live: Option<&Value>, desired: Option<&Value>, whole: bool) -> Self {
+        if let (Some(Value::String(live)), Some(Value::String(desired))) = (live, desired)
             && is_file(live, desired)
         {
-            let name = match change.path().segments().last() {
+            let name = match path.segments().last() {
                 Some(Segment::Field(key)) => key,
                 _ => "",
             };
@@ -34,7 +37,7 @@ impl ShownValues {
             let lines = list(file_changes(name, live, desired), whole);
             return Self { live: size(live), desired: size(desired), lines };
         }
-        Self::new(change.live(), change.desired(), whole)
+        Self::new(live, desired, whole)
     }
 
     /// Cuts long values short, unless `whole` is set.

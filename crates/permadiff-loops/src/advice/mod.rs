@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use permadiff::{Path, Segment, annotations, credential};
 use serde_json::Value;
 
+pub(crate) use self::cure::cures;
 use crate::finding::{Cause, Difference, Finding, Source};
 use crate::operator::Operator;
 use crate::values::plain;
@@ -28,7 +29,7 @@ impl Finding {
     /// Changes of configuration come first. Then comes the lightest of `permadiff hold`, `guard`
     /// and `proxy` that cures the loop, or word that none does.
     pub fn stopgaps(&self) -> Vec<String> {
-        [stopgaps(self), cure::cures(self)].concat()
+        [stopgaps(self), cures(self)].concat()
     }
 }
 

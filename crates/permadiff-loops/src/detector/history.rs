@@ -10,12 +10,13 @@ use super::edits::Transition;
 use super::ownership::Ownership;
 use super::pods::Pod;
 use super::repeat::NeedlessWrite;
-use super::snapshot::{REVISION_ANNOTATION, Snapshot};
+use super::snapshot::Snapshot;
 use super::tally::Step;
 use super::write::{Request, Verb, Write, Writer};
 use super::{Settings, admission, exempt};
 use crate::finding::{Finding, ObjectId, Source, elapsed};
 use crate::operator::Operator;
+use crate::revision::REVISION_ANNOTATION;
 use crate::values::text;
 
 /// An object that comes back later than this is a new one.

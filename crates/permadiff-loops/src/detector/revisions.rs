@@ -8,10 +8,11 @@ use permadiff::annotations;
 use serde_json::{Value, json};
 
 use super::edits::Transition;
-use super::snapshot::{REVISION_ANNOTATION, Snapshot};
+use super::snapshot::Snapshot;
 use super::{Detector, exempt};
 use crate::differ::{Delta, DeltaKind};
 use crate::finding::{Cause, Finding, ObjectId, Source, elapsed};
+use crate::revision;
 use crate::values::text;
 use crate::volatile::is_volatile;
 
@@ -97,17 +98,10 @@ impl Revisions {
 
 impl Revision {
     fn of(object: &Value) -> Option<Self> {
-        let annotated =
-            || object["metadata"]["annotations"][REVISION_ANNOTATION].as_str()?.parse().ok();
-        let mut template = permadiff::object::pod_template(object)?.clone();
-        template.as_object_mut()?.remove("$patch");
-        if let Some(Value::Object(labels)) = template.pointer_mut("/metadata/labels") {
-            labels.remove("pod-template-hash");
-        }
         Some(Self {
-            number: object["revision"].as_i64().or_else(annotated)?,
+            number: revision::number(object)?,
             created: text(object, "/metadata/creationTimestamp").and_then(|time| time.parse().ok()),
-            template: Snapshot::of(&template),
+            template: Snapshot::of(&revision::template(object)?),
         })
     }
 

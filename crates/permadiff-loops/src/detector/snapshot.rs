@@ -10,10 +10,10 @@ use permadiff::annotations;
 use serde_json::Value;
 use xxhash_rust::xxh3::xxh3_64;
 
+use crate::revision::REVISION_ANNOTATION;
+
 /// Below this size, packing saves too little to be worth its time.
 const PACK_FROM_BYTES: usize = 2048;
-
-pub(super) const REVISION_ANNOTATION: &str = "deployment.kubernetes.io/revision";
 
 /// The metadata that a writer chooses. Controllers add finalizers later, so those are left out.
 const KEPT_METADATA: &[&str] = &["name", "namespace", "labels", "annotations", "ownerReferences"];

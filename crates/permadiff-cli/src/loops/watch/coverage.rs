@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Result, bail};
 
 use super::feed::Failure;
-use super::kinds::Kind;
+use crate::cluster::Kind;
 use crate::loops::output::status;
 use crate::print;
 

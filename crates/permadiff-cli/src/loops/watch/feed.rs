@@ -15,7 +15,8 @@ use serde_json::Value;
 use tokio::sync::{mpsc, watch};
 use tokio::time::{sleep, timeout};
 
-use super::kinds::{self, Kind};
+use super::kinds;
+use crate::cluster::Kind;
 
 /// Parsed objects are many times their size on the wire, and every kind holds a page at once.
 const PAGE_SIZE: u32 = 200;

@@ -6,7 +6,7 @@ use permadiff::object;
 use serde_json::Value;
 
 use super::feed::Feed;
-use super::kinds::Kind;
+use crate::cluster::Kind;
 
 #[derive(Default)]
 pub(super) struct Owners {

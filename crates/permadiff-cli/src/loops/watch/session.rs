@@ -8,10 +8,10 @@ use permadiff_loops::{Detector, Finding, ObjectId};
 
 use super::coverage::Coverage;
 use super::feed::{Event, Message};
-use super::kinds::Kind;
 use super::metrics::Readings;
 use super::owners::Owners;
 use super::scope::Scope;
+use crate::cluster::Kind;
 use crate::loops::output::{Output, duration, status};
 use crate::print::{self, counted};
 
