@@ -25,8 +25,8 @@ const SHOWN_VALUES: usize = 3;
 const NEW_VALUE_FACTOR: u32 = 5;
 const NEW_VALUE_PERIOD: Duration = Duration::from_secs(60);
 
-/// Nobody edits and applies a manifest this quickly, so a script is running kubectl.
-const SCRIPTED_PERIOD: Duration = Duration::from_secs(15);
+/// People seldom keep applying new values this quickly, so a script is likely to be running kubectl.
+const SCRIPTED_PERIOD: Duration = Duration::from_secs(60);
 
 /// A change to one field, with what is known about its origin.
 pub(super) struct Edit {

@@ -208,11 +208,14 @@ impl Detector {
         {
             return None;
         }
+        // The control plane updates each pod that it orphans or adopts.
+        let is_audited_client =
+            write.request.as_ref().is_some_and(|request| !request.writer.is_control_plane());
         let pod = match (write.id.api_version(), write.id.kind(), write.verb) {
             ("v1", "Pod", Verb::Create | Verb::Delete | Verb::Evict) => {
                 Some(self.known_pods.pod_of(&write)?)
             }
-            ("v1", "Pod", Verb::Update) if write.request.is_some() => None,
+            ("v1", "Pod", Verb::Update) if is_audited_client => None,
             ("v1", "Pod", _) => return None,
             _ => None,
         };
