@@ -9,8 +9,9 @@ use permadiff::{Comparer, Verdict};
 use serde_json::{Value, json};
 
 use super::cluster::{Cluster, Crd, DEFAULT_PROTOCOL};
+use super::evidence::Situation;
 use super::expectation::{Disagreement, Excused, Expectation};
-use super::oracle::{Ideal, Oracle, Situation, Writer};
+use super::oracle::{Ideal, Oracle, Writer};
 use super::subject::{Field, Merge, Subject};
 use super::webhook::{Mutation, Webhook};
 use super::writers::Writers;

@@ -4,6 +4,7 @@
 //! dry-runs it. permadiff's verdicts and writes must agree with the server's answer.
 
 mod cluster;
+mod evidence;
 mod expectation;
 mod generate;
 mod judge;

@@ -8,14 +8,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::subject::{Contents, Field, Ownership, Subject};
-use crate::json::{items, text};
-use crate::server::OWNER;
-
-pub(super) const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
-/// The manager to which a first apply credits all fields of an object without managedFields.
-const UNTRACKED: &str = "before-first-apply";
-const RECORD: &str = "permadiff/record.owner";
+use super::evidence::{Evidence, Situation, last_applied};
+use super::subject::{Contents, Field};
 
 /// What a sync must do with a value that the manifest lacks.
 #[derive(Clone, Copy, PartialEq)]
@@ -41,18 +35,6 @@ pub(super) enum Writer<'a> {
     Other(&'a Field),
     /// A removal by another manager, or a default that the CRD gained.
     Nobody,
-}
-
-/// What the oracle is asked about.
-pub(super) struct Situation<'a> {
-    pub subject: &'a Subject,
-    pub live: &'a Value,
-    pub manifest: &'a Contents,
-    /// The manifest that permadiff is given as `--previous`.
-    pub previous: Option<Contents>,
-    /// Whether the server fills in the subject's defaults, and permadiff can know that.
-    pub has_known_defaults: bool,
-    pub is_atomic: &'a dyn Fn(&Field) -> bool,
 }
 
 /// The write that a right sync sends, before admission.
@@ -131,7 +113,8 @@ impl Oracle {
                 extra.remove(index);
             }
             for value in extra {
-                let duty = self.duty(situation, last_applied.as_ref(), &field, &value);
+                let duty =
+                    self.duty(&Evidence::new(situation, last_applied.as_ref(), &field, &value));
                 if !manifest.has(&field) {
                     values.extend((duty != Duty::Remove).then_some(value));
                     ideal.ambiguous.extend((duty == Duty::Either).then(|| field.clone()));
@@ -148,88 +131,28 @@ impl Oracle {
         ideal
     }
 
-    fn duty(
-        &self,
-        situation: &Situation<'_>,
-        last_applied: Option<&Contents>,
-        field: &Field,
-        value: &Value,
-    ) -> Duty {
-        let Situation { subject, live, manifest, previous, has_known_defaults, is_atomic } =
-            situation;
-        let collection = subject.collection(field);
-        let may_be_default = collection.defaults[&field.1] == *value;
-        if *has_known_defaults && may_be_default {
+    fn duty(&self, evidence: &Evidence<'_>) -> Duty {
+        let Evidence { situation, field, value, owner, others, .. } = *evidence;
+        if situation.has_known_defaults && evidence.may_be_default() {
             return Duty::Keep;
+        }
+        if others.key && others.value {
+            // With `--previous`, that manager may be a tool that deployed the owner's manifest.
+            let is_listed = situation.previous.as_ref().is_some_and(|it| evidence.is_in(it));
+            return if is_listed && !owner.value { Duty::Either } else { Duty::Keep };
         }
         let origin = self.origins.get(&(field.clone(), value.to_string()));
         let origin = origin.copied().unwrap_or_default();
-        let owned_by = |is_wanted: &dyn Fn(&Value) -> bool| {
-            let entries = items(&live["metadata"]["managedFields"]).iter().filter(|e| is_wanted(e));
-            entries.map(|entry| collection.ownership(&entry["fieldsV1"], &field.1)).fold(
-                Ownership::default(),
-                |all, one| Ownership {
-                    collection: all.collection || one.collection,
-                    key: all.key || one.key,
-                    value: all.value || one.value,
-                },
-            )
-        };
-        let owner = owned_by(&|entry| entry["manager"] == OWNER);
-        let applied = owned_by(&|entry| entry["manager"] == OWNER && entry["operation"] == "Apply");
-        let others = owned_by(&|entry| entry["manager"] != OWNER && entry["manager"] != UNTRACKED);
-        let lists_it = |manifest: &Contents| manifest.of(field).contains(value);
-        if others.key && others.value {
-            // With `--previous`, that manager may be a tool that deployed the owner's manifest.
-            let may_be_deployed = previous.as_ref().is_some_and(lists_it) && !owner.value;
-            return if may_be_deployed { Duty::Either } else { Duty::Keep };
-        }
-
-        // Without a manifest or a record, managedFields cannot tell an atomic value's parts apart.
-        let manifests = || [previous.as_ref(), last_applied].into_iter().flatten();
-        let has_record = live["metadata"]["annotations"][RECORD].is_string();
-        let knows_items = has_record || manifests().next().is_some();
-        let owns_all = applied.collection || (owner.collection && !knows_items);
-        let was_overwritten =
-            others.collection && !knows_items && manifest.0.keys().any(|set| set.0 == field.0);
-        let sent = || self.synced.iter().chain(manifests()).flat_map(|manifest| &manifest.0);
-        // Where an item of the owner's is gone, one without a name may be its edited form.
-        let replaces_an_item = collection.lacks_names() && !collection.is_shared && {
-            let stored = subject.contents(live);
-            let wanted = manifest.0.iter().filter(|_| collection.is_list_of_words());
-            sent()
-                .chain(wanted)
-                .any(|(own, values)| own.0 == field.0 && !stored.of(own).contains(&values[0]))
-        };
-        let looks_like_owners = origin.is_owners
-            || replaces_an_item
+        let is_proved = origin.is_recorded || evidence.proves_owners();
+        if origin.is_owners && is_proved && !others.key && !others.value {
+            Duty::Remove
+        } else if origin.is_owners
             || self.undecided.contains(field)
-            || sent().any(|(own, _)| own == field)
-            || (owner.key || owner.value || owns_all || was_overwritten);
-        if !looks_like_owners {
-            return Duty::Keep;
+            || evidence.suggests_owners(&self.synced)
+        {
+            Duty::Either
+        } else {
+            Duty::Keep
         }
-
-        // Without a record, last-applied decides about items, since an apply also holds injected ones.
-        let items_decide = !has_record && last_applied.is_some();
-        let is_proved = origin.is_recorded
-            || match previous {
-                Some(previous) => lists_it(previous),
-                None => {
-                    last_applied.is_some_and(lists_it)
-                        || (owner.key
-                            && owner.value
-                            && !may_be_default
-                            && !(has_record && collection.is_shared))
-                        || (owns_all && !items_decide && is_atomic(field) && !others.collection)
-                }
-            };
-        let is_shared = others.key || others.value;
-        if origin.is_owners && is_proved && !is_shared { Duty::Remove } else { Duty::Either }
     }
-}
-
-pub(super) fn last_applied(subject: &Subject, live: &Value) -> Option<Contents> {
-    let manifest = serde_json::from_str(text(&live["metadata"]["annotations"][LAST_APPLIED]));
-    Some(subject.contents(&manifest.ok()?))
 }

@@ -85,6 +85,16 @@ pub(super) struct Ownership {
     pub value: bool,
 }
 
+impl Ownership {
+    pub fn or(self, other: Self) -> Self {
+        Self {
+            collection: self.collection || other.collection,
+            key: self.key || other.key,
+            value: self.value || other.value,
+        }
+    }
+}
+
 impl Default for Collection {
     fn default() -> Self {
         Self {

@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::oracle::{LAST_APPLIED, last_applied};
+use super::evidence::{LAST_APPLIED, last_applied};
 use super::subject::{Contents, Field, Subject};
 use crate::server::{Answer, OWNER, Server};
 
