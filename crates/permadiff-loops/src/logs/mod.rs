@@ -29,7 +29,7 @@ use regex::Regex;
 
 use self::audit::{AuditLog, Event};
 use self::filter::Filter;
-use self::general::{GeneralLog, Ledger};
+use self::general::{GeneralLog, Histories};
 use self::input::{Losses, Sink};
 use self::postgres::PostgresLog;
 use self::solr::SolrLog;
@@ -145,9 +145,9 @@ impl LogReader {
 
     /// Returns the findings from everything read.
     pub fn finish(mut self) -> Explanation {
-        let ledger = self.general.ledger();
-        self.audit.finish(&mut |write| follow(write, &mut self.detector, ledger));
-        ledger.end_log(|_| self.audit.last);
+        let histories = self.general.histories();
+        self.audit.finish(&mut |write| follow(write, &mut self.detector, histories));
+        histories.end_log(|_| self.audit.last);
         self.solr.finish(&mut self.history);
         let (sources, mut warnings) = (self.sources(), self.warnings());
         let unmatched = self.filter.unmatched();
@@ -256,8 +256,8 @@ impl Sink for LogReader {
         event
             .object_ref
             .take_if(|target| !self.filter.admits_audited(&target.namespace, &target.name));
-        let ledger = self.general.ledger();
-        self.audit.add(event, &mut |write| follow(write, &mut self.detector, ledger));
+        let histories = self.general.histories();
+        self.audit.add(event, &mut |write| follow(write, &mut self.detector, histories));
     }
 
     fn line(&mut self, line: &str) {
@@ -279,8 +279,8 @@ impl Sink for LogReader {
     }
 }
 
-fn follow(write: Write, detector: &mut Detector, ledger: &mut Ledger) {
-    ledger.add_audited(&write);
+fn follow(write: Write, detector: &mut Detector, histories: &mut Histories) {
+    histories.add_audited(&write);
     detector.record(write);
 }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use regex::Regex;
 
-use super::ledger::Ledger;
+use super::histories::Histories;
 use super::message::Message;
 use super::remember;
 use super::rhythm::Moment;
@@ -49,16 +49,16 @@ struct Open {
 }
 
 pub(super) struct Entries {
-    /// It takes each entry once that is complete.
-    pub ledger: Ledger,
+    /// They take each entry once it is complete.
+    pub histories: Histories,
     open: Vec<Open>,
     /// The namespace that each name last came with.
     namespaces: HashMap<String, String>,
 }
 
 impl Entries {
-    pub(super) fn new(ledger: Ledger) -> Self {
-        Self { ledger, open: Vec::new(), namespaces: HashMap::new() }
+    pub(super) fn new(histories: Histories) -> Self {
+        Self { histories, open: Vec::new(), namespaces: HashMap::new() }
     }
 
     pub(super) fn close_before(&mut self, now: Moment) {
@@ -93,7 +93,7 @@ impl Entries {
         let index = self.open.iter().position(|open| open.id == id).unwrap_or_else(|| {
             if self.open.len() == MAX_OPEN {
                 let oldest = self.open.remove(0);
-                self.ledger.add(oldest.id, oldest.entry);
+                self.histories.add(oldest.id, oldest.entry);
             }
             let owner = subject.owner_name().map(str::to_owned);
             self.open.push(Open {
@@ -141,7 +141,8 @@ impl Entries {
         let meant = self.open.iter().rposition(|open| {
             open.id == id || (is_vague && open.subject.owner_name() == subject.owner_name())
         });
-        if let Some(history) = self.ledger.history(meant.map_or(&id, |index| &self.open[index].id))
+        if let Some(history) =
+            self.histories.history(meant.map_or(&id, |index| &self.open[index].id))
         {
             history.unchanged =
                 history.unchanged.saturating_add((action == Action::Unchanged).into());
@@ -164,7 +165,7 @@ impl Entries {
 
     fn close(&mut self, is_over: impl Fn(&Open) -> bool) {
         let closed = self.open.extract_if(.., |open| is_over(open));
-        closed.for_each(|open| self.ledger.add(open.id, open.entry));
+        closed.for_each(|open| self.histories.add(open.id, open.entry));
     }
 
     /// Pods whose name is generated are followed under what their names share, once one `differs`.
@@ -175,7 +176,7 @@ impl Entries {
             let namespace = id.namespace.clone().or(self.namespaces.get(&name).cloned());
             let shared = ObjectId { name, namespace, ..id.clone() };
             if differs
-                || self.ledger.history(&shared).is_some()
+                || self.histories.history(&shared).is_some()
                 || self.open.iter().any(|it| it.id == shared)
             {
                 id = shared;

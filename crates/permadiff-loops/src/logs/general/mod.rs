@@ -2,13 +2,13 @@
 //!
 //! Each record is asked three things: what happened ([`wording`]), to which object ([`subject`]),
 //! and what differs ([`shapes`]). The records of one moment make an [entry](entries), and the
-//! [`Ledger`] looks for entries that repeat. Nothing here knows a particular program.
+//! [`Histories`] look for entries that repeat. Nothing here knows a particular program.
 
 mod comparison;
 mod entries;
 mod field;
+mod histories;
 mod history;
-mod ledger;
 mod message;
 mod rhythm;
 mod shapes;
@@ -25,7 +25,7 @@ use serde_json::Value;
 use xxhash_rust::xxh3::xxh3_64;
 
 use self::entries::{Entries, ONE_GO};
-pub(super) use self::ledger::Ledger;
+pub(super) use self::histories::Histories;
 use self::message::Message;
 use self::rhythm::Moment;
 use self::shapes::Claim;
@@ -73,7 +73,7 @@ struct Statement<'a> {
 impl GeneralLog {
     pub(super) fn new(detector: &Detector) -> Self {
         let (records, latest, inputs, ends) = Default::default();
-        let entries = Entries::new(Ledger::new(detector));
+        let entries = Entries::new(Histories::new(detector));
         Self { count: 0, relevant: 0, records, entries, latest, inputs, ends }
     }
 
@@ -90,19 +90,19 @@ impl GeneralLog {
         self.interrupt();
         self.entries.close_all();
         let ends = std::mem::take(&mut self.ends);
-        self.ledger().end_log(|last| ends[usize::from(time::has_year(last))]);
+        self.histories().end_log(|last| ends[usize::from(time::has_year(last))]);
     }
 
-    pub(super) fn ledger(&mut self) -> &mut Ledger {
-        &mut self.entries.ledger
+    pub(super) fn histories(&mut self) -> &mut Histories {
+        &mut self.entries.histories
     }
 
     pub(super) fn forgotten(&self) -> u64 {
-        self.entries.ledger.forgotten
+        self.entries.histories.forgotten
     }
 
     pub(super) fn findings(&self) -> Vec<Finding> {
-        self.entries.ledger.findings()
+        self.entries.histories.findings()
     }
 
     fn record(&mut self, record: &Record) {
@@ -163,7 +163,7 @@ impl GeneralLog {
             if remember(&mut self.inputs, (name.to_owned(), key), hash).is_some_and(|it| it != hash)
             {
                 self.entries.close_all();
-                self.ledger().note_new_input(name);
+                self.histories().note_new_input(name);
             }
         }
     }

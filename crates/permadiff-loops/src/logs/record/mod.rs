@@ -52,6 +52,8 @@ pub(super) struct Records {
     source: String,
     /// The pieces so far of a line that a container runtime has cut up.
     pieces: String,
+    /// The open record has a time before its own header, so each of its lines will have one.
+    is_stamped: bool,
 }
 
 impl Records {
@@ -69,8 +71,9 @@ impl Records {
         let rest = std::mem::take(&mut self.pieces);
         // A program that logs only a time and a message looks just like kubectl's timestamps.
         let start = header::read(&rest, stamp.is_some()).or_else(|| {
+            let is_own_time = tag.is_none() && !self.is_stamped;
             header::read(line, false)
-                .filter(|_| tag.is_none() && rest.starts_with(char::is_alphabetic))
+                .filter(|_| is_own_time && rest.starts_with(char::is_alphabetic))
         });
         let Some((header, text)) = start else {
             if let Some((_, text)) = &mut self.open {
@@ -79,11 +82,15 @@ impl Records {
             return None;
         };
         let before = self.finish();
+        self.is_stamped = stamp.is_some()
+            && begins(&rest)
+            && (header.at.is_some() || header.syntax != Syntax::Text);
         self.open = Some((Header { at: header.at.or(stamp), ..header }, text.to_owned()));
         before
     }
 
     pub(super) fn finish(&mut self) -> Option<Record> {
+        self.is_stamped = false;
         self.open.take().map(|(header, text)| Record::new(header, &text))
     }
 

@@ -21,7 +21,7 @@ use crate::finding::{Finding, ObjectId};
 const MAX_WEIGHT: usize = 20_000;
 const MAX_WRITERS: usize = 4;
 
-pub(in crate::logs) struct Ledger {
+pub(in crate::logs) struct Histories {
     judge: Judge,
     limits: Limits,
     objects: BTreeMap<ObjectId, History>,
@@ -32,7 +32,7 @@ pub(in crate::logs) struct Ledger {
     pub forgotten: u64,
 }
 
-impl Ledger {
+impl Histories {
     pub(in crate::logs) fn new(detector: &Detector) -> Self {
         let (returns, window) = detector.limits();
         Self {
