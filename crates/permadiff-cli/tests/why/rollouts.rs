@@ -37,6 +37,9 @@ async fn each_rollout_gets_its_cause_and_its_writer() {
         assert!(restarts.is_sorted_by_key(|restart| text(&restart["time"])));
         assert_eq!(restarts[1]["paths"], json!(["spec.template.spec.containers[name=app].env"]));
         stage.run("").exits(1).prints("5 restarts, 3 needless").prints("permadiff/guard=enforce");
+
+        stage.edit("pipeline", &app, json!({"env": env("BAC")})).await;
+        stage.run("").prints("env C added");
     };
     futures::future::join_all(KINDS.map(each)).await;
 }

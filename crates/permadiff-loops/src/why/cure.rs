@@ -17,6 +17,8 @@ pub(super) fn cures(workload: &Workload<'_>, restarts: &[Restart]) -> Vec<String
         causes.push(restart.cause);
         for cure in advice_for(workload, restart) {
             if !cures.iter().any(|known: &String| known.contains(&cure)) {
+                // The guard with a rule also cures what the guard alone does.
+                cures.retain(|known| !cure.contains(known));
                 cures.push(cure);
             }
         }

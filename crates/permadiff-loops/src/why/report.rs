@@ -152,9 +152,14 @@ pub struct Change {
 impl Change {
     /// The field in a word or two, such as `image`, `limits.memory` or a variable's name.
     pub fn name(&self) -> String {
+        let name = super::rollouts::name_of(&self.path);
         match self.path.fields().rev().take(2).collect::<Vec<_>>()[..] {
-            [name, side @ ("limits" | "requests")] => format!("{side}.{name}"),
-            _ => super::rollouts::name_of(&self.path).to_owned(),
+            [_, side @ ("limits" | "requests")] => format!("{side}.{name}"),
+            // An item's name alone does not say whether it is a variable, a volume or a container.
+            ["value", list @ "env"] | [list, _] if list != name && self.role == Role::Real => {
+                format!("{list} {name}")
+            }
+            _ => name.to_owned(),
         }
     }
 }

@@ -178,8 +178,13 @@ fn add_return(restart: &mut Restart, steps: &[Step<'_>]) {
     let first_role = restart.changes.first().map(|change| change.role);
     let is_by_hand = restart.writers.iter().any(|name| writer(name).is_interactive());
     let is_undo = is_by_hand && first_role == Some(Role::RequestDropped);
+    // Only its history tells Helm's rollback from an upgrade to an old value.
+    let may_be_helm_rollback = match step.release {
+        Some(_) => rolled_back_to.is_some(),
+        None => restart.writers.iter().any(|name| name == "helm"),
+    };
     let is_upgrade_of_config = restart.cause == RestartCause::Config
-        && rolled_back_to.is_none()
+        && !may_be_helm_rollback
         && !is_by_hand
         && restart.changes[0].object.is_some();
     if !(step.is_reuse || rolled_back_to.is_some())
