@@ -133,8 +133,8 @@ func ExampleComparer_Stamp() {
 func ExampleComparer_Sync() {
 	// This callback plays an empty cluster. An operator would use NewHTTPClient or an adapter.
 	client := permadiff.ClientFunc(func(_ context.Context, request permadiff.Request) (permadiff.Reply, error) {
-		fmt.Println(request.Verb, request.Kind, "dry run:", request.Query.Has("dryRun"))
-		if request.Verb == permadiff.VerbGet {
+		fmt.Println(request.Verb, request.Kind+request.Resource, "dry run:", request.Query.Has("dryRun"))
+		if request.Verb != permadiff.VerbCreate {
 			return permadiff.Reply{Status: http.StatusNotFound}, nil
 		}
 		return permadiff.Reply{Status: http.StatusCreated, Body: request.Body}, nil
@@ -152,6 +152,7 @@ func ExampleComparer_Sync() {
 	fmt.Println(outcome.Action)
 	// Output:
 	// get StatefulSet dry run: false
+	// list pods dry run: false
 	// create StatefulSet dry run: true
 	// about to create db
 	// create StatefulSet dry run: false

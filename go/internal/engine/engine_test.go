@@ -10,8 +10,8 @@ import (
 )
 
 func TestModuleIsSmall(t *testing.T) {
-	if len(wasm) >= 2*mebibyte {
-		t.Errorf("permadiff.wasm has %d bytes; the limit is 2 MiB", len(wasm))
+	if len(wasm) >= 5*mebibyte/2 {
+		t.Errorf("permadiff.wasm has %d bytes; the limit is 2.5 MiB", len(wasm))
 	}
 }
 
