@@ -22,7 +22,7 @@ enum Cause {
 }
 
 impl Error {
-    /// What went wrong, for deciding whether and when to try again.
+    /// What went wrong. [`FailureKind::is_retryable`] tells whether to try again.
     pub fn kind(&self) -> FailureKind {
         match &*self.0 {
             Cause::Session(failure) => failure.kind(),

@@ -25,9 +25,11 @@
 //! no TLS feature of `kube` and no version feature of `k8s-openapi`: your program chooses those.
 
 mod call;
+mod driver;
 mod error;
 mod event;
 mod kinds;
+mod steady;
 mod synced;
 mod syncer;
 mod target;

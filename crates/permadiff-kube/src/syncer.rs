@@ -14,6 +14,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::kinds::{Freshness, KindInfo, Kinds};
+use crate::steady::SteadySyncs;
 use crate::target::{Kind, Target, api_path};
 use crate::transport::Transport;
 use crate::{Error, SyncCall};
@@ -33,6 +34,7 @@ pub struct Syncer {
     pub(crate) transport: Transport,
     pub(crate) kinds: Arc<Kinds>,
     memories: Arc<Mutex<Memories>>,
+    steady_syncs: Arc<Mutex<SteadySyncs>>,
 }
 
 impl Syncer {
@@ -61,6 +63,7 @@ impl Syncer {
             transport: Transport::new(client),
             kinds: Arc::new(Kinds::new(comparer)),
             memories: Arc::new(Mutex::new(LruCache::new(REMEMBERED_OBJECTS))),
+            steady_syncs: Arc::new(Mutex::new(SteadySyncs::new())),
         }
     }
 
@@ -76,7 +79,20 @@ impl Syncer {
     /// `desired` is a k8s-openapi type, a derived custom resource, a `DynamicObject` or a JSON value.
     /// Without a namespace, it goes to the client's default one. Set options on the result, and await it.
     pub fn sync<K: Serialize + DeserializeOwned>(&self, desired: &K) -> SyncCall<'_, K> {
-        SyncCall::new(self, to_json(desired, "desired"))
+        SyncCall::new(
+            self,
+            serde_json::to_vec(desired).map_err(|error| not_json("desired", &error)),
+        )
+    }
+
+    /// A checksum of a ConfigMap's files under this syncer's rules, for an annotation of the pods
+    /// that must restart when they change. See [`Comparer::checksum`].
+    ///
+    /// # Errors
+    ///
+    /// If the object is not a valid ConfigMap.
+    pub fn checksum(&self, config_map: &impl Serialize) -> Result<String, Error> {
+        Ok(self.kinds.comparer.checksum(config_map)?)
     }
 
     /// Reads the live counterpart of `desired`, to compare the two. It needs only the right to get it.
@@ -130,6 +146,10 @@ impl Syncer {
     pub(crate) fn memories(&self) -> MutexGuard<'_, Memories> {
         self.memories.lock().unwrap_or_else(PoisonError::into_inner)
     }
+
+    pub(crate) fn steady_syncs(&self) -> MutexGuard<'_, SteadySyncs> {
+        self.steady_syncs.lock().unwrap_or_else(PoisonError::into_inner)
+    }
 }
 
 impl fmt::Debug for Syncer {
@@ -172,6 +192,13 @@ impl Fetched {
 }
 
 pub(crate) fn to_json(object: &impl Serialize, side: &str) -> Result<Value, Error> {
-    serde_json::to_value(object)
-        .map_err(|error| Error::input(format!("the {side} object is not JSON: {error}")))
+    serde_json::to_value(object).map_err(|error| not_json(side, &error))
+}
+
+pub(crate) fn from_json(text: &[u8], side: &str) -> Result<Value, Error> {
+    serde_json::from_slice(text).map_err(|error| not_json(side, &error))
+}
+
+fn not_json(side: &str, error: &serde_json::Error) -> Error {
+    Error::input(format!("the {side} object is not JSON: {error}"))
 }

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use serde_json::Value;
 
 use crate::compare::{Findings, Walker};
+use crate::evidence::managers::{self, FieldSets};
 use crate::evidence::{Evidence, ManifestReader, Owner, Sources};
 use crate::identity::Identity;
 use crate::object::POD_TEMPLATE;
@@ -93,6 +94,17 @@ pub(crate) fn run(
     live: &Value,
     inputs: Inputs<'_>,
 ) -> Result<Analysis, Error> {
+    run_abridged(comparer, desired, live, inputs, None)
+}
+
+/// `field_sets` supplies those of live's managedFields, if live comes without them.
+pub(crate) fn run_abridged(
+    comparer: &Comparer,
+    desired: &Value,
+    live: &Value,
+    inputs: Inputs<'_>,
+    field_sets: Option<FieldSets<'_>>,
+) -> Result<Analysis, Error> {
     let identity = Identity::of(desired, live)?;
     let is_secret = identity.is_secret();
     let masks = if is_secret { writable::mask_notes(desired, live) } else { Vec::new() };
@@ -111,7 +123,8 @@ pub(crate) fn run(
     let schema_hash = schema.map(|crd| crd.unwrap_or(0).into());
 
     let mut notes = Vec::new();
-    let mut owner = Owner::new(comparer.manager(is_planning), desired, evidence_holder);
+    let managers = managers::with_field_sets(evidence_holder, field_sets);
+    let mut owner = Owner::new(comparer.manager(is_planning), desired, evidence_holder, managers);
     let old_record = match inputs.basis {
         Basis::Evidence => {
             inputs.record.cloned().or_else(|| read_record(evidence_holder, owner.name?, &mut notes))

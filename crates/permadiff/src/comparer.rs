@@ -99,6 +99,12 @@ impl Comparer {
         Ok(self)
     }
 
+    /// Whether a kind is built in, or its [CRD](Self::crd) was added.
+    pub fn has_schema(&self, api_version: &str, kind: &str) -> bool {
+        let identity = Identity { api_version, kind, namespace: None, name: "" };
+        schema::builtin(api_version, kind).is_some() || self.crd_of(identity).is_some()
+    }
+
     pub(crate) fn writer(&self) -> &str {
         self.field_manager.as_deref().unwrap_or(DEFAULT_MANAGER)
     }

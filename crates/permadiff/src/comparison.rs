@@ -4,9 +4,10 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::analysis::{self, Analysis, Basis, Inputs, Planning};
+use crate::evidence::managers::FieldSets;
 use crate::identity::Identity;
 use crate::report::notes;
-use crate::{Comparer, Error, Plan, Report, writable};
+use crate::{Comparer, Error, Plan, Report, json, schema, typed, writable};
 
 impl Comparer {
     /// Compares two objects of any serializable type. A `live` of `None` gives
@@ -20,7 +21,18 @@ impl Comparer {
         desired: &impl Serialize,
         live: &impl Serialize,
     ) -> Result<Report, Error> {
-        self.compare_values(&to_value("desired", desired)?, &to_value("live", live)?)
+        let desired = typed::whole("desired", desired)?;
+        // Only what is known about built-in kinds reads a status.
+        let is_custom = Identity::of(&desired, &json::NULL)
+            .is_ok_and(|identity| schema::builtin(identity.api_version, identity.kind).is_none());
+        let Some(abridged) =
+            typed::abridged(live, !is_custom).filter(|it| !schema::is_converted(it))
+        else {
+            return self.compare_values(&desired, &typed::whole("live", live)?);
+        };
+        let field_sets: FieldSets<'_> = &|entry| typed::field_set(live, entry).unwrap_or_default();
+        let inputs = Inputs::new(Basis::Evidence, Planning::Nothing);
+        analysis::run_abridged(self, &desired, &abridged, inputs, Some(field_sets)).map(with_notes)
     }
 
     /// Like [`compare`](Self::compare), without copying the objects.
@@ -92,18 +104,15 @@ impl Comparer {
     }
 
     fn report(&self, desired: &Value, live: &Value, inputs: Inputs<'_>) -> Result<Report, Error> {
-        let Analysis { mut report, relies_on_admission, old_record, .. } =
-            analysis::run(self, desired, live, inputs)?;
-        if relies_on_admission && old_record.is_some_and(|record| !record.admitted.is_empty()) {
-            report.notes.push(notes::ADMISSION_NOT_ASKED.to_owned());
-        }
-        report.notes.extend(report.loses_claims_unasked().then(|| notes::CLAIMS_UNASKED.into()));
-        Ok(report)
+        analysis::run(self, desired, live, inputs).map(with_notes)
     }
 }
 
-/// A serializer's message could quote a value, so it is not passed on.
-fn to_value(side: &str, object: &impl Serialize) -> Result<Value, Error> {
-    serde_json::to_value(object)
-        .map_err(|_| Error::new(format!("the {side} object cannot be written as JSON")))
+/// Adds what the reader of a bare comparison must know, and a write would find out for itself.
+fn with_notes(Analysis { mut report, relies_on_admission, old_record, .. }: Analysis) -> Report {
+    if relies_on_admission && old_record.is_some_and(|record| !record.admitted.is_empty()) {
+        report.notes.push(notes::ADMISSION_NOT_ASKED.to_owned());
+    }
+    report.notes.extend(report.loses_claims_unasked().then(|| notes::CLAIMS_UNASKED.into()));
+    report
 }

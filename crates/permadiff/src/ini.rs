@@ -34,6 +34,11 @@ pub(crate) fn same(a: &str, b: &str) -> bool {
     !a.is_empty() && a == parse(b)
 }
 
+/// One text for all those that are the [`same`].
+pub(crate) fn meaning(text: &str) -> Option<String> {
+    serde_json::to_string(&Some(parse(text)).filter(|sections| !sections.is_empty())?).ok()
+}
+
 fn parse(text: &str) -> Sections<'_> {
     let mut sections = Sections::new();
     let mut header = "";

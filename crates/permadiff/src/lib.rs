@@ -33,6 +33,7 @@
 mod analysis;
 pub mod annotations;
 mod api_version;
+mod checksum;
 mod compare;
 mod comparer;
 mod comparison;
@@ -60,6 +61,8 @@ mod secret;
 pub mod sync;
 mod text;
 mod trail;
+#[doc(hidden)]
+pub mod typed;
 mod writable;
 pub mod yaml;
 

@@ -12,6 +12,9 @@ use crate::{json, secret};
 /// Lists with optional keys are searched item by item, up to this length.
 const MOST_ITEMS_SEARCHED: usize = 256;
 
+/// Gives the field set of the entry at an index, for an object whose own copy of it was left empty.
+pub(crate) type FieldSets<'a> = &'a dyn Fn(usize) -> Value;
+
 /// One entry of managedFields.
 pub(crate) struct Manager<'a> {
     pub name: &'a str,
@@ -20,6 +23,7 @@ pub(crate) struct Manager<'a> {
     /// `fieldsV1`: an object, or its JSON text. Most comparisons never read it, so the Go package
     /// leaves it unparsed.
     given: &'a Value,
+    supplier: Option<(FieldSets<'a>, usize)>,
     parsed: OnceCell<Value>,
 }
 
@@ -35,17 +39,25 @@ pub(crate) enum Hold {
 }
 
 pub(crate) fn of(live: &Value) -> Vec<Manager<'_>> {
-    let entries = live["metadata"]["managedFields"].as_array().into_iter().flatten();
+    with_field_sets(live, None)
+}
+
+pub(crate) fn with_field_sets<'a>(
+    live: &'a Value,
+    sets: Option<FieldSets<'a>>,
+) -> Vec<Manager<'a>> {
+    let entries = json::items(&live["metadata"]["managedFields"]).iter().enumerate();
     entries
-        .map(|entry| (entry, &entry["fieldsV1"]))
-        .filter(|(_, given)| {
+        .map(|(index, entry)| (index, entry, &entry["fieldsV1"]))
+        .filter(|(_, _, given)| {
             given.is_object() || given.as_str().is_some_and(|t| t.starts_with('{'))
         })
-        .map(|(entry, given)| Manager {
+        .map(|(index, entry, given)| Manager {
             name: entry["manager"].as_str().unwrap_or_default(),
             through_subresource: !json::is_zero(&entry["subresource"]),
             entry,
             given,
+            supplier: sets.map(|sets| (sets, index)),
             parsed: OnceCell::new(),
         })
         .collect()
@@ -59,6 +71,9 @@ pub(crate) fn is_person(name: &str) -> bool {
 
 impl Manager<'_> {
     fn fields(&self) -> &Value {
+        if let Some((field_set, index)) = self.supplier {
+            return self.parsed.get_or_init(|| field_set(index));
+        }
         let Some(text) = self.given.as_str() else { return self.given };
         self.parsed.get_or_init(|| serde_json::from_str(text).unwrap_or_default())
     }

@@ -4,7 +4,7 @@ use std::cell::LazyCell;
 
 use serde_json::Value;
 
-use super::managers::{self, Manager};
+use super::managers::Manager;
 use crate::record;
 
 /// The name that writes go under unless the user gives one.
@@ -20,8 +20,13 @@ pub(crate) struct Owner<'a> {
 impl<'a> Owner<'a> {
     /// Without a name, it is the evident owner: the one that keeps a record on the object, or else
     /// the manager that holds most of what desired sets.
-    pub fn new(name: Option<&'a str>, desired: &Value, live: &'a Value) -> Self {
-        let mut owner = Self { name, predecessors: Vec::new(), managers: managers::of(live) };
+    pub fn new(
+        name: Option<&'a str>,
+        desired: &Value,
+        live: &'a Value,
+        managers: Vec<Manager<'a>>,
+    ) -> Self {
+        let mut owner = Self { name, predecessors: Vec::new(), managers };
         if name.is_none() {
             let keeps_record = |name: &str| record::stored(live, name).is_some();
             owner.name = owner

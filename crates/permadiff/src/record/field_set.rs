@@ -72,9 +72,8 @@ impl FieldSet {
                     Self::Fields(fields) => fields.get(*name),
                     _ => None,
                 });
-                if let Some(part) = fields.get_mut(*name) {
-                    part.replace_part(below, from);
-                }
+                let part = fields.entry((*name).to_owned());
+                part.or_insert(Self::Fields(BTreeMap::new())).replace_part(below, from);
             }
             _ => {}
         }

@@ -33,6 +33,12 @@ impl Rules {
         let rule = RuleBuilder(Rule { enforce: paths, ..Rule::empty() });
         Self::new("permadiff", [rule.reason(reason)])
     }
+
+    /// Rules under which these paths are never compared.
+    pub(crate) fn ignoring(paths: Vec<Path>, reason: &str) -> Self {
+        let rule = RuleBuilder(Rule { ignore: paths, ..Rule::empty() });
+        Self::new("permadiff", [rule.reason(reason)])
+    }
 }
 
 impl Default for RuleBuilder {

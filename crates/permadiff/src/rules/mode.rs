@@ -109,17 +109,35 @@ impl ScalarMode {
                 documents(|text| Some(duration::nanoseconds(text)?.to_string().into()))
             }
             Self::Json => documents(|text| serde_json::from_str(text).ok()),
-            Self::Yaml => documents(|text| {
-                Some(yaml::parse(text).ok()?.into_iter().map(yaml::Document::into_value).collect())
-            }),
+            Self::Yaml => documents(yaml_documents),
             Self::Image => texts.is_some_and(|(desired, live)| image::serves(live, desired)),
             Self::Ini => texts.is_some_and(|(desired, live)| crate::ini::same(desired, live)),
             Self::CommaSet => texts.is_some_and(|(a, b)| comma_set(a) == comma_set(b)),
             Self::JsonUnordered => {
-                documents(|text| Some(sorted_text(&serde_json::from_str(text).ok()?).into()))
+                documents(|text| Some(Self::JsonUnordered.meaning(text)?.into()))
             }
         }
     }
+
+    /// One text for all that this mode takes for the same. `None` if the mode cannot read the
+    /// text, or is no equality. Checksums are made of it, so it must never change.
+    pub fn meaning(self, text: &str) -> Option<String> {
+        let document = || serde_json::from_str::<Value>(text).ok();
+        Some(match self {
+            Self::Quantity => Quantity::parse(text)?.to_string(),
+            Self::Duration => duration::nanoseconds(text)?.to_string(),
+            Self::Json => plain_text(&document()?, Order::Kept),
+            Self::JsonUnordered => plain_text(&document()?, Order::Sorted),
+            Self::Yaml => plain_text(&yaml_documents(text)?, Order::Kept),
+            Self::Ini => crate::ini::meaning(text)?,
+            Self::CommaSet => serde_json::to_string(&comma_set(text)).ok()?,
+            Self::AtLeast | Self::Image => return None,
+        })
+    }
+}
+
+fn yaml_documents(text: &str) -> Option<Value> {
+    Some(yaml::parse(text).ok()?.into_iter().map(yaml::Document::into_value).collect())
 }
 
 /// The leading `--flag`, if there is one, and the items after it, sorted.
@@ -134,17 +152,31 @@ fn comma_set(text: &str) -> (Option<&str>, Vec<&str>) {
     (flag, items)
 }
 
-/// One text for all JSON documents that differ only in the order of their arrays.
-fn sorted_text(value: &Value) -> String {
-    let joined = |mut parts: Vec<String>| {
-        parts.sort_unstable();
+/// What becomes of the order of a document's arrays.
+#[derive(Clone, Copy, PartialEq)]
+enum Order {
+    Kept,
+    Sorted,
+}
+
+/// One text for all the spellings of a document.
+fn plain_text(value: &Value, arrays: Order) -> String {
+    let joined = |mut parts: Vec<String>, order| {
+        if order == Order::Sorted {
+            parts.sort_unstable();
+        }
         parts.join(",")
     };
     match value {
-        Value::Array(items) => format!("[{}]", joined(items.iter().map(sorted_text).collect())),
+        Value::Array(items) => {
+            let items = items.iter().map(|item| plain_text(item, arrays));
+            format!("[{}]", joined(items.collect(), arrays))
+        }
         Value::Object(fields) => {
-            let field = |(key, value)| format!("{key:?}:{}", sorted_text(value));
-            format!("{{{}}}", joined(fields.iter().map(field).collect()))
+            let field = |(key, value): (&String, _)| {
+                format!("{}:{}", Value::from(key.as_str()), plain_text(value, arrays))
+            };
+            format!("{{{}}}", joined(fields.iter().map(field).collect(), Order::Sorted))
         }
         Value::Number(_) => json::scalar_text(value).unwrap_or_default().into_owned(),
         _ => value.to_string(),

@@ -19,7 +19,7 @@ mod tests;
 
 pub(crate) use builtin::{builtin, is_namespaced, named, type_names, unknown_kind};
 pub use by_name::{has_default, may_be_default};
-pub(crate) use conversion::Converted;
+pub(crate) use conversion::{Converted, is_converted};
 pub(crate) use crd::Crd;
 pub(crate) use field::{Attempt, AttemptCache, Field, Scope, Supplied};
 pub(crate) use profiles::{Markers, PROFILES};

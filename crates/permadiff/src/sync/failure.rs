@@ -46,6 +46,30 @@ pub enum FailureKind {
     AlreadyOwned,
 }
 
+impl FailureKind {
+    /// Whether the same call may succeed later. If not, desired or the options must change first.
+    /// A missing right, quota or namespace counts as passing, since the caller is not told when it comes.
+    pub fn is_retryable(self) -> bool {
+        match self {
+            Self::Forbidden
+            | Self::Conflict
+            | Self::Throttled
+            | Self::WebhookUnavailable
+            | Self::Unreachable
+            | Self::NotFound
+            | Self::Terminating
+            | Self::Server => true,
+            Self::Invalid
+            | Self::WebhookDenied
+            | Self::ReplacementNeeded
+            | Self::ReplacementRefused
+            | Self::Input
+            | Self::DataLoss
+            | Self::AlreadyOwned => false,
+        }
+    }
+}
+
 /// A failed session. Its message says what to do, and never holds a credential.
 #[derive(Clone, Debug)]
 pub struct Failure {

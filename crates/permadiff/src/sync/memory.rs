@@ -60,6 +60,12 @@ impl Memory {
         Record::parse(Some(&*self.record).filter(|text| !text.is_empty())?).ok()
     }
 
+    /// When admission is to be asked again, on the [clock](super::Session::clock). Until then, an
+    /// object that was unchanged stays so for the same desired object and `resourceVersion`.
+    pub fn recheck_at(&self) -> Option<Duration> {
+        self.recheck_at.map(Duration::from_secs)
+    }
+
     pub(super) fn is_recheck_due(&self, now: Duration) -> bool {
         self.recheck_at.is_some_and(|at| at <= now.as_secs())
     }

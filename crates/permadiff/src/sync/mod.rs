@@ -36,10 +36,13 @@
 mod admission;
 mod create;
 mod driver;
+mod event;
 mod failure;
 mod memory;
 mod message;
+mod options;
 mod outcome;
+mod postpone;
 mod protocol;
 mod recheck;
 mod recovery;
@@ -52,88 +55,17 @@ use std::pin::Pin;
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
-use serde::Deserialize;
 use serde_json::Value;
 
 use crate::identity::Identity;
-use crate::{Comparer, Error, Report, json, object, secret, writable};
+use crate::{Comparer, Error, Path, Report, Rules, json, object, secret, writable};
 use driver::{Answer, Driver};
 pub use failure::{Failure, FailureKind};
 pub use memory::Memory;
 pub use message::{Reply, Request, Resource, Verb};
+pub use options::Options;
 pub use outcome::{Action, Outcome};
 use protocol::Protocol;
-
-/// What a session may do.
-#[derive(Clone, Debug, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Options {
-    dry_run: bool,
-    allow_replace: bool,
-    postpone_roll: bool,
-    recheck_admission: bool,
-    edits_live: bool,
-    max_attempts: u32,
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        Self {
-            dry_run: false,
-            allow_replace: false,
-            postpone_roll: false,
-            recheck_admission: false,
-            edits_live: false,
-            max_attempts: 8,
-        }
-    }
-}
-
-impl Options {
-    /// Asks admission but stores nothing.
-    #[must_use]
-    pub fn dry_run(mut self, dry_run: bool) -> Self {
-        self.dry_run = dry_run;
-        self
-    }
-
-    /// Lets a StatefulSet be deleted and created again, with its pods and claims kept.
-    #[must_use]
-    pub fn allow_replace(mut self, allow: bool) -> Self {
-        self.allow_replace = allow;
-        self
-    }
-
-    /// Holds back whatever would change the pod template or release a held rollout, and writes the rest.
-    #[must_use]
-    pub fn postpone_roll(mut self, postpone: bool) -> Self {
-        self.postpone_roll = postpone;
-        self
-    }
-
-    /// Asks admission again, by a dry run, before an object counts as in sync because of what
-    /// admission did earlier. Otherwise that happens before any write, and by [`Session::clock`].
-    #[must_use]
-    pub fn recheck_admission(mut self, recheck: bool) -> Self {
-        self.recheck_admission = recheck;
-        self
-    }
-
-    /// Says that desired is a copy of the live object with some edits. What the edits left as it
-    /// was stays whose it was, so that dropping another manager's value later does not remove it.
-    #[must_use]
-    pub fn edits_live(mut self, edits_live: bool) -> Self {
-        self.edits_live = edits_live;
-        self
-    }
-
-    /// How often to try after conflicts, and to send one request to a busy server. The default is 8.
-    #[must_use]
-    pub fn max_attempts(mut self, attempts: u32) -> Self {
-        self.max_attempts = attempts;
-        self
-    }
-}
 
 /// What a session needs next. The set is closed: a driver must handle every step.
 #[derive(Debug)]
@@ -190,8 +122,13 @@ impl Session {
         }
         writable::check_writable(comparer, identity, &desired)?;
         let (name, is_secret) = (identity.name.to_owned(), identity.is_secret());
+        let mut comparer = comparer.clone().field_manager(comparer.writer());
+        if options.autoscaled {
+            let replicas = vec![Path::from_fields(&["spec", "replicas"])];
+            comparer = comparer.rules(Rules::ignoring(replicas, "An autoscaler sets it."));
+        }
         let protocol = Protocol {
-            comparer: comparer.clone().field_manager(comparer.writer()),
+            comparer,
             is_stateful_set: identity.is_stateful_set(),
             has_template: object::is_workload(identity.api_version, identity.kind),
             desired: if is_secret { secret::fold(&desired).into_owned() } else { desired },
@@ -202,6 +139,7 @@ impl Session {
             previous: None,
             memory: None,
             now: None,
+            held_back: None,
             driver: Driver::default(),
             attempt: 1,
         };

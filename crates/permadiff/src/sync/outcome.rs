@@ -25,7 +25,7 @@ pub enum Action {
     Replaced,
     /// Admission undoes every change, so at most the record was written.
     Absorbed,
-    /// Every change would roll pods, and rolls are postponed.
+    /// Every change needs a roll or a replacement that is postponed.
     Postponed,
     /// The write was not approved.
     Refused,

@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::driver::Driver;
+use super::postpone::HeldBack;
 use super::{
     Action, Decision, Failure, FailureKind, Memory, Options, Outcome, Reply, Request, failure,
 };
@@ -19,6 +20,7 @@ use crate::{Comparer, Report, json, object};
 /// A longer `Retry-After` ends the session: its caller knows better what to do meanwhile.
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
+#[derive(Clone)]
 pub(super) struct Protocol {
     pub comparer: Comparer,
     pub desired: Value,
@@ -31,6 +33,7 @@ pub(super) struct Protocol {
     pub previous: Option<Value>,
     pub memory: Option<Memory>,
     pub now: Option<Duration>,
+    pub held_back: Option<HeldBack>,
     pub driver: Driver,
     /// Counts from 1.
     pub attempt: u32,

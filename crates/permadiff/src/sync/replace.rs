@@ -12,13 +12,16 @@ use crate::record::Record;
 use crate::report::Transition;
 use crate::{Report, Verdict, json, patch};
 
-const DELETION_POLL: Duration = Duration::from_millis(250);
-const DELETION_POLLS: usize = 240;
+/// The pauses between looks at a set that is being deleted, in milliseconds: half a minute in all.
+const DELETION_PAUSES: [u64; 12] =
+    [100, 200, 400, 800, 1500, 2000, 3000, 4000, 4000, 4000, 5000, 5000];
 
 impl Protocol {
     pub async fn replace(&self, plan: Analysis, live: &Value, planning: Planning) -> Attempt {
         let Analysis { mut report, mut write, mut record, postponed, kept_places, .. } = plan;
-        if !(self.is_stateful_set && self.options.allow_replace) {
+        if !(self.is_stateful_set && self.options.allow_replace)
+            || self.options.postpone_replacement
+        {
             return Err(self.replacement_needed(&report));
         }
         // managedFields will credit the owner with all of the new object.
@@ -75,19 +78,23 @@ impl Protocol {
         saved_in: Option<&str>,
     ) -> Attempt<Value> {
         const RESUME: &str = "the pods keep running, and the next sync finishes the job";
-        let uid = json::metadata(old, "uid");
-        for _ in 0..DELETION_POLLS {
-            if uid.is_some() && json::metadata(&self.get().await?, "uid") == uid {
-                self.driver.wait(DELETION_POLL).await?;
-                continue;
+        self.await_deletion(old).await.map_err(|failure| failure.adding(RESUME))?;
+        let created = self.call(Request::create(object, self.manager()), old).await;
+        let stored = created.map_err(|failure| failure.adding(RESUME))?;
+        self.discard_saved_replacement(saved_in).await;
+        Ok(stored)
+    }
+
+    async fn await_deletion(&self, old: &Value) -> Attempt<()> {
+        let Some(uid) = json::metadata(old, "uid") else { return Ok(()) };
+        let mut pauses = DELETION_PAUSES.into_iter().map(Duration::from_millis);
+        loop {
+            let live = self.get().await?;
+            if json::metadata(&live, "uid") != Some(uid) {
+                return Ok(());
             }
-            let created = self.call(Request::create(object, self.manager()), old).await;
-            let stored = created.map_err(|failure| failure.adding(RESUME))?;
-            self.discard_saved_replacement(saved_in).await;
-            return Ok(stored);
+            self.driver.wait(pauses.next().ok_or_else(|| still_terminating(&live))?).await?;
         }
-        let cause = "the old StatefulSet is still being deleted; check its finalizers and the garbage collector";
-        Err(Failure::new(FailureKind::Terminating, cause).adding(RESUME))
     }
 
     fn replacement_needed(&self, report: &Report) -> Failure {
@@ -165,4 +172,18 @@ impl Protocol {
         items.retain(|item| stem(item).as_deref() == Some(&self.name));
         Ok(items)
     }
+}
+
+fn still_terminating(set: &Value) -> Failure {
+    let finalizers = json::items(&set["metadata"]["finalizers"]).iter().filter_map(Value::as_str);
+    let finalizers = Vec::from_iter(finalizers);
+    let cause = if finalizers.contains(&"orphan") {
+        "the garbage collector has not removed its finalizer `orphan`; \
+         check kube-controller-manager, which envtest does not have"
+            .to_owned()
+    } else {
+        format!("it waits for its finalizers ({}); check their controllers", finalizers.join(", "))
+    };
+    let message = format!("the old StatefulSet is still being deleted: {cause}");
+    Failure::new(FailureKind::Terminating, message)
 }

@@ -69,7 +69,13 @@ impl Protocol {
             {
                 known.admitted = admission::merge(&known.admitted, self.all_departures(&answer)?);
             }
-            self.converge(&mut known).await.map_err(|failure| failure.during(&first.report))?
+            let result = match self.converge(&mut known).await {
+                Err(failure) if self.may_postpone(&failure) => {
+                    self.postpone_replacement(&known).await
+                }
+                result => result,
+            };
+            result.map_err(|failure| failure.during(&first.report))?
         };
         outcome.report.notes.extend(caveat);
         Ok(outcome)
@@ -113,7 +119,7 @@ impl Protocol {
         Outcome { memory, ..self.unwritten(Action::Unchanged, report, live) }
     }
 
-    async fn converge(&self, known: &mut Knowledge<'_>) -> Attempt {
+    pub async fn converge(&self, known: &mut Knowledge<'_>) -> Attempt {
         let live = known.live;
         let (whole, answer) = match self.test(known, Planning::Everything).await? {
             Tested::Absorbed(plan) => return self.store_record(plan, live).await,
@@ -167,6 +173,9 @@ impl Protocol {
         };
         let mut plan = analysis::run(&known.comparer, &self.desired, known.live, inputs)?;
         plan.record.add_altered(&plan.altered_items);
+        if let Some(held_back) = &self.held_back {
+            held_back.amend(&mut plan);
+        }
         Ok(plan)
     }
 
@@ -177,7 +186,16 @@ impl Protocol {
     }
 
     pub async fn dry_run(&self, plan: &Analysis, live: &Value) -> Attempt<Value> {
-        self.call_on(self.patch_request(&plan.write, live, &plan.record).dry(), live).await
+        let request = self.patch_request(&plan.write, live, &plan.record).dry();
+        let answer = self.call_on(request, live).await?;
+        // An empty answer would pass for one in which admission undid the write.
+        let version = |object| json::metadata(object, "resourceVersion");
+        if version(live).is_some() && version(&answer).is_none() {
+            let cause = "the answer to a dry run is not the patched object, as with a fake client \
+                that has no dry runs; use one that has, or a real API server";
+            return Err(Failure::new(FailureKind::Input, cause));
+        }
+        Ok(answer)
     }
 
     async fn test(&self, known: &mut Knowledge<'_>, planning: Planning) -> Attempt<Tested> {

@@ -1,6 +1,7 @@
 //! The library as its users call it, without a cluster.
 #![allow(clippy::unwrap_used)]
 
+mod checksum;
 mod consequence;
 mod credentials;
 mod evidence;
@@ -16,5 +17,6 @@ mod rules;
 mod stale_evidence;
 mod support;
 mod sync;
+mod typed;
 mod versions;
 mod writable;

@@ -48,6 +48,11 @@ impl<'a> Converted<'a> {
     }
 }
 
+/// Whether a live object's evidence may have to be converted, which takes all of its managedFields.
+pub(crate) fn is_converted(live: &Value) -> bool {
+    autoscaler::is_autoscaler(live)
+}
+
 fn is_route(object: &Value) -> bool {
     is_kind(object, "route.openshift.io", "Route")
 }

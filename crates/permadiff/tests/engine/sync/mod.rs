@@ -2,6 +2,7 @@
 //! `permadiff-kube`.
 
 mod failures;
+mod postpone;
 mod recheck;
 mod recovery;
 mod replace;
@@ -270,4 +271,13 @@ fn resources_are_sent_afresh_only_if_an_edit_was_undone_beside_an_added_amount()
         script.log.len()
     };
     assert_eq!((dry_runs("cpu", json!(4)), dry_runs("memory", json!(4))), (1, 1));
+}
+
+#[test]
+fn an_empty_answer_to_a_dry_run_is_not_taken_for_admissions() {
+    let skeleton = Reply::new(200, json!({"metadata": {"name": "x"}}));
+    let mut script = Script::created(&settings("a: old"), |_| ()).answering("dry patch", skeleton);
+    script.stored["metadata"]["resourceVersion"] = "1".into();
+    let failure = script.run(&settings("a: new"), Options::default()).unwrap_err();
+    assert!(failure.to_string().contains("fake client"), "{failure}");
 }

@@ -1,5 +1,7 @@
 //! Replacing a StatefulSet.
 
+use std::time::Duration;
+
 use permadiff::sync::{Action, FailureKind, Options, Reply};
 use serde_json::{Value, json};
 
@@ -110,10 +112,15 @@ fn waiting_for_the_deletion_is_bounded() {
     script.stored["metadata"]["uid"] = "old".into();
     script.stored["metadata"]["deletionTimestamp"] = "now".into();
     script.stored["metadata"]["finalizers"] = json!(["orphan"]);
-    assert_eq!(
-        script.run(&set("serviceName: new"), allowed()).unwrap_err().kind(),
-        FailureKind::Terminating
-    );
+    let failure = script.run(&set("serviceName: new"), allowed()).unwrap_err();
+    assert_eq!(failure.kind(), FailureKind::Terminating);
+    assert!(failure.to_string().contains("garbage collector has not"), "{failure}");
+    assert!(script.requests.len() < 20 && script.pauses.is_sorted(), "{:?}", script.log);
+    assert_eq!(script.pauses.iter().sum::<Duration>().as_secs(), 30);
+
+    script.stored["metadata"]["finalizers"] = json!(["example.com/backup"]);
+    let failure = script.run(&set("serviceName: new"), allowed()).unwrap_err();
+    assert!(failure.to_string().contains("(example.com/backup)"), "{failure}");
 }
 
 #[test]
