@@ -26,8 +26,7 @@ const fastest, slowest = -6, 0
 // chart draws a dot plot of the heats that are in sync, since an operator spends its life there.
 // The scale is logarithmic, on which bars would mislead.
 func chart(heats []heat) string {
-	heats = slices.DeleteFunc(slices.Clone(heats), func(h heat) bool { return h.pair.changed })
-	names := slices.DeleteFunc(slices.Clone(heats[0].names), func(name string) bool { return name == serdeJSON })
+	names := slices.DeleteFunc(slices.Clone(heats[0].names), func(name string) bool { return name == serdeJSON || isSteady(name) })
 	typical := heats[len(heats)/2]
 	slices.SortFunc(names, func(a, b string) int { return cmp.Compare(typical.seconds(a), typical.seconds(b)) })
 

@@ -69,6 +69,19 @@ func preparePermadiff(ctx context.Context, p pair) (comparison, error) {
 	}, errors.Join(optionsErr, err)
 }
 
+// prepareSteadySync repeats one sync, through a client that fails every request.
+func prepareSteadySync(ctx context.Context, p pair) (comparison, error) {
+	comparer, optionsErr := permadiff.New(permadiff.FieldManager(owner))
+	desired, live, err := typedPair(p.desired, p.live)
+	noServer := permadiff.ClientFunc(func(context.Context, permadiff.Request) (permadiff.Reply, error) {
+		return permadiff.Reply{}, errors.New("a steady sync made a request")
+	})
+	return func() (bool, error) {
+		outcome, err := comparer.Sync(ctx, noServer, desired, permadiff.Live(live))
+		return err == nil && outcome.Action != permadiff.ActionUnchanged, err
+	}, errors.Join(optionsErr, err)
+}
+
 // prepareDeepDerivative compares labels, annotations and everything beside metadata and status.
 func prepareDeepDerivative(_ context.Context, p pair) (comparison, error) {
 	desired, live, err := typedPair(withoutStatus(p.desired), withoutStatus(withoutEvidence(p.live)))

@@ -13,6 +13,8 @@ const (
 	rustParsed = "permadiff, Rust, parsed JSON"
 	rustTyped  = "permadiff, Rust, typed"
 	serdeJSON  = "serde_json, parsing only"
+	rustSteady = "permadiff, Rust, steady sync"
+	goSteady   = "permadiff, Go, steady sync"
 )
 
 // A heat holds every contender's time for one pair, in the order in which they ran.
@@ -22,13 +24,18 @@ type heat struct {
 	samples []sample
 }
 
-func (h heat) seconds(name string) float64 { return h.samples[slices.Index(h.names, name)].Seconds }
+func (h heat) sample(name string) sample { return h.samples[slices.Index(h.names, name)] }
+
+func (h heat) seconds(name string) float64 { return h.sample(name).Seconds }
+
+// isSteady tells the repeated syncs, which compare nothing and so are reported apart.
+func isSteady(name string) bool { return name == rustSteady || name == goSteady }
 
 // bestPeer is the time of the fastest peer that detects removals.
 func (h heat) bestPeer() float64 {
 	best := math.Inf(1)
 	for _, name := range h.names {
-		if !slices.Contains([]string{rustParsed, rustTyped, serdeJSON, permadiffGo, deepDerivative}, name) {
+		if !slices.Contains([]string{rustParsed, rustTyped, serdeJSON, permadiffGo, deepDerivative}, name) && !isSteady(name) {
 			best = min(best, h.seconds(name))
 		}
 	}
@@ -54,22 +61,29 @@ func (b *bench) speed(ctx context.Context) error {
 		sizes.add(s.name, jsonSize(pairs[0].desired), jsonSize(pairs[0].live))
 	}
 	sizes.print("Objects, as JSON")
-	speedTable(heats).print("One comparison")
+	inSync := slices.DeleteFunc(slices.Clone(heats), func(h heat) bool { return h.pair.changed })
+	speedTable(heats, func(name string) bool { return !isSteady(name) }).print("One comparison")
+	speedTable(inSync, isSteady).print("A steady sync: the same desired object and resourceVersion as last time")
 
-	each := func(ratio func(heat) float64) (ratios []float64) {
+	each := func(heats []heat, ratio func(heat) float64) (ratios []float64) {
 		for _, h := range heats {
 			ratios = append(ratios, ratio(h))
 		}
 		return ratios
 	}
-	b.atLeast(10, "Fastest peer that detects removals ÷ Rust, parsed JSON", each(func(h heat) float64 { return h.bestPeer() / h.seconds(rustParsed) })...)
-	b.atLeast(10, "That peer ÷ Rust, typed", each(func(h heat) float64 { return h.bestPeer() / h.seconds(rustTyped) })...)
-	b.atLeast(1, "That peer ÷ Go, typed", each(func(h heat) float64 { return h.bestPeer() / h.seconds(permadiffGo) })...)
-	b.atMost(1.5, "Rust, parsed JSON ÷ `serde_json` parsing both objects", each(func(h heat) float64 { return h.seconds(rustParsed) / h.seconds(serdeJSON) })...)
+	lead := func(name string) func(heat) float64 {
+		return func(h heat) float64 { return h.bestPeer() / h.seconds(name) }
+	}
+	b.atLeast(15, "Fastest peer that detects removals ÷ Rust, parsed JSON", each(heats, lead(rustParsed))...)
+	b.atLeast(10, "That peer ÷ Rust, typed", each(heats, lead(rustTyped))...)
+	b.atLeast(2, "That peer ÷ Go, typed", each(heats, lead(permadiffGo))...)
+	b.atLeast(30, "That peer ÷ Rust, a steady sync", each(inSync, lead(rustSteady))...)
+	b.atLeast(10, "That peer ÷ Go, a steady sync", each(inSync, lead(goSteady))...)
+	b.atMost(1.5, "Rust, parsed JSON ÷ `serde_json` parsing both objects", each(heats, func(h heat) float64 { return h.seconds(rustParsed) / h.seconds(serdeJSON) })...)
 	if b.chart == "" {
 		return nil
 	}
-	return os.WriteFile(b.chart, []byte(chart(heats)), 0o644)
+	return os.WriteFile(b.chart, []byte(chart(inSync)), 0o644)
 }
 
 func (b *bench) runHeat(ctx context.Context, p pair) (h heat, err error) {
@@ -89,6 +103,10 @@ func (b *bench) runHeat(ctx context.Context, p pair) (h heat, err error) {
 		samplers = append(samplers, external(b.program("cpu-time"), work, desired, live))
 	}
 	offline := offline(false)
+	if !p.changed {
+		h.names, samplers = append(h.names, rustSteady), append(samplers, external(b.program("cpu-time"), "steady", desired, live))
+		offline = append(offline, contender{goSteady, prepareSteadySync})
+	}
 	for index, c := range append(offline, b.cluster.online()...) {
 		compare, err := c.prepare(ctx, p)
 		if err == nil {
@@ -107,20 +125,24 @@ func (b *bench) runHeat(ctx context.Context, p pair) (h heat, err error) {
 	return h, err
 }
 
-func speedTable(heats []heat) table {
+func speedTable(heats []heat, shows func(name string) bool) table {
 	results := table{{""}}
-	for _, name := range heats[0].names {
-		results.add(name)
-	}
 	for _, h := range heats {
 		results[0] = append(results[0], h.pair.name)
-		for index, s := range h.samples {
-			cell := duration(s.Seconds)
-			if s.Changed != h.pair.changed && h.names[index] != serdeJSON {
+	}
+	for _, name := range heats[0].names {
+		if !shows(name) {
+			continue
+		}
+		row := []string{name}
+		for _, h := range heats {
+			cell := duration(h.seconds(name))
+			if h.sample(name).Changed != h.pair.changed && name != serdeJSON {
 				cell += " (wrong)"
 			}
-			results[index+1] = append(results[index+1], cell)
+			row = append(row, cell)
 		}
+		results.add(row...)
 	}
 	return results
 }

@@ -82,10 +82,15 @@ func (s subject) pairs(ctx context.Context, c *cluster) ([]pair, error) {
 	}
 	edited := s.manifest.DeepCopy()
 	s.edit(edited)
+	if err := c.Create(ctx, live, client.FieldOwner(owner), client.DryRunAll); err != nil {
+		return nil, err
+	}
+	// A dry run gives none, and a steady sync goes by it.
+	live.SetResourceVersion("1")
 	return []pair{
 		{name: s.name + ", in sync", desired: s.manifest, live: live, previous: s.manifest},
 		{name: s.name + ", changed", desired: edited, live: live, previous: s.manifest, changed: true},
-	}, c.Create(ctx, live, client.FieldOwner(owner), client.DryRunAll)
+	}, nil
 }
 
 // files writes the two sides for the programs that read them from disk.

@@ -4,15 +4,17 @@ use std::hint::black_box;
 use std::process::{Command, Stdio};
 use std::{env, fs};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow, bail};
 use k8s_openapi::api::{apps::v1::StatefulSet, core::v1::Service};
+use kube::client::Body;
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::time::TimeValLike;
 use permadiff::Comparer;
+use permadiff_kube::{Action, Syncer};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, from_str, json};
 
-const USAGE: &str = "usage: cpu-time parse|parsed|typed DESIRED LIVE, or cpu-time command ARG...";
+const USAGE: &str = "usage: cpu-time parse|parsed|typed|steady DESIRED LIVE, or cpu-time command ARG...";
 const TURN_SECONDS: f64 = 0.2;
 /// The unit of `ru_maxrss`.
 const RSS_BYTES: i64 = if cfg!(target_os = "macos") { 1 } else { 1024 };
@@ -41,6 +43,8 @@ fn library(work: &str, desired: &str, live: &str) -> Result<Value> {
         }),
         ("typed", Some("Service")) => typed::<Service>(&comparer, desired, live),
         ("typed", Some("StatefulSet")) => typed::<StatefulSet>(&comparer, desired, live),
+        ("steady", Some("Service")) => steady::<Service>(comparer, desired, live),
+        ("steady", Some("StatefulSet")) => steady::<StatefulSet>(comparer, desired, live),
         _ => bail!(USAGE),
     }
 }
@@ -52,6 +56,24 @@ where
     let (desired, live): (K, K) = (from_str(desired)?, from_str(live)?);
     repeat(UsageWho::RUSAGE_SELF, || {
         Ok(!black_box(comparer.compare(&desired, &live)?).changes().is_empty())
+    })
+}
+
+/// The same sync again and again, through a client that fails every request.
+fn steady<K>(comparer: Comparer, desired: &str, live: &str) -> Result<Value>
+where
+    K: Serialize + DeserializeOwned,
+{
+    let (desired, live): (K, K) = (from_str(desired)?, from_str(live)?);
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
+    let _inside = runtime.enter();
+    let no_server = tower::service_fn(|_: http::Request<Body>| async {
+        Err::<http::Response<Body>, _>(anyhow!("a steady sync made a request"))
+    });
+    let syncer = Syncer::with_comparer(kube::Client::new(no_server, "default"), comparer);
+    repeat(UsageWho::RUSAGE_SELF, || {
+        let synced = runtime.block_on(syncer.sync(&desired).live(Some(&live)).into_future())?;
+        Ok(black_box(synced).action() != Action::Unchanged)
     })
 }
 
