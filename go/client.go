@@ -15,6 +15,14 @@ type Client interface {
 	Send(ctx context.Context, request Request) (Reply, error)
 }
 
+// A CRDClient is a [Client] that can also find the schemas of custom resources. All the clients
+// of this package and of the adapters are.
+type CRDClient interface {
+	Client
+	// GetCRD reads the CustomResourceDefinition of a kind. It answers as Send does.
+	GetCRD(ctx context.Context, apiVersion, kind string) (Reply, error)
+}
+
 // ClientFunc makes a [Client] of a callback.
 type ClientFunc func(ctx context.Context, request Request) (Reply, error)
 

@@ -20,4 +20,8 @@
 // The work is done by the same Rust engine as in the permadiff command, embedded as WebAssembly.
 // The package needs no cgo and imports nothing from k8s.io. The module
 // github.com/permadiff/permadiff/go/adapters connects it to client-go and controller-runtime.
+//
+// The first process on a machine compiles the engine, and keeps the result under
+// [os.UserCacheDir], from where later ones load it. The environment variable PERMADIFF_ENGINE_CACHE
+// names another directory, or is "off". Without a writable directory, each process compiles.
 package permadiff

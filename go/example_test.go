@@ -95,6 +95,33 @@ rules:
 	// Output: spec.replicas: An autoscaler sets it.
 }
 
+// The checksum belongs in an annotation of the pod template.
+func ExampleComparer_Checksum() {
+	comparer, err := permadiff.New(permadiff.Rules("rules.yaml", `
+apiVersion: permadiff/v1
+kind: Rules
+rules:
+- compare: {'data["*.json"]': json}`))
+	if err != nil {
+		log.Fatal(err)
+	}
+	checksum := func(file string) string {
+		sum, err := comparer.Checksum(context.Background(), map[string]any{
+			"apiVersion": "v1", "kind": "ConfigMap", "data": map[string]string{"app.json": file},
+		})
+		if err != nil {
+			log.Fatal(err)
+		}
+		return sum
+	}
+	original := checksum(`{"a": 1, "b": 2}`)
+	fmt.Println("reordered restarts:", checksum(`{"b":2,"a":1}`) != original)
+	fmt.Println("edited restarts:", checksum(`{"a": 1, "b": 3}`) != original)
+	// Output:
+	// reordered restarts: false
+	// edited restarts: true
+}
+
 func ExampleComparer_Plan() {
 	var comparer permadiff.Comparer
 	plan, err := comparer.Plan(context.Background(), desired, live)

@@ -21,11 +21,14 @@ func TestEightWorkersAddAtMost64MiB(t *testing.T) {
 	// Only a new process has yet to compile the engine.
 	const marker = "PERMADIFF_TEST_ALONE"
 	if os.Getenv(marker) == "" {
-		alone := exec.Command(os.Args[0], "-test.v", "-test.run=^"+t.Name()+"$")
-		alone.Env = append(os.Environ(), marker+"=1")
-		output, err := alone.CombinedOutput()
-		t.Logf("%s", output)
-		check(t, err)
+		cache := t.TempDir()
+		for _, start := range []string{"first", "repeated"} {
+			alone := exec.Command(os.Args[0], "-test.v", "-test.run=^"+t.Name()+"$")
+			alone.Env = append(os.Environ(), marker+"=1", "PERMADIFF_ENGINE_CACHE="+cache)
+			output, err := alone.CombinedOutput()
+			t.Logf("the %s start:\n%s", start, output)
+			check(t, err)
+		}
 		return
 	}
 	memoryBefore, cpuBefore := peakMebibytes(t), cpuTime(t)

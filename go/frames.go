@@ -98,16 +98,22 @@ func decodeReport(results [][]byte) (*Report, error) {
 	return report, nil
 }
 
-func decodeOutcome(results [][]byte) (*Outcome, error) {
-	r, outcome := reader{frames: results}, &Outcome{}
-	r.decode(r.bytes(), &outcome.Action)
-	outcome.object = r.bytes()
-	outcome.Postponed = readList(&r, (*reader).change)
-	outcome.Report = r.report()
-	if r.err != nil {
-		return nil, r.err
-	}
-	return outcome, nil
+// An ending is the last step of a sync that went well.
+type ending struct {
+	memory []byte
+	// recheckAt is when to ask admission again, in Unix seconds, if ever.
+	recheckAt *int64
+	uid       string
+	event     []byte
+	outcome   *Outcome
+}
+
+func decodeEnding(results [][]byte) (ending, error) {
+	r := reader{frames: results}
+	end := ending{memory: r.bytes(), recheckAt: r.count(), uid: r.text(), event: r.bytes(), outcome: &Outcome{
+		Action: Action(r.text()), object: r.bytes(), Postponed: readList(&r, (*reader).change), Report: r.report(),
+	}}
+	return end, r.err
 }
 
 func decodeResult(data []byte, into any) error {

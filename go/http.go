@@ -74,6 +74,15 @@ func (c *httpClient) Send(ctx context.Context, request Request) (Reply, error) {
 	return c.do(ctx, method, append(path, resource.Name, request.Name, request.Subresource), request.Query, request.Body)
 }
 
+func (c *httpClient) GetCRD(ctx context.Context, apiVersion, kind string) (Reply, error) {
+	resource, failed, err := c.resourceFor(ctx, Request{APIVersion: apiVersion, Kind: kind})
+	if resource == nil {
+		return failed, err
+	}
+	group, _, _ := strings.Cut(apiVersion, "/")
+	return c.Send(ctx, Request{Verb: VerbGet, APIVersion: crdAPI, Resource: "customresourcedefinitions", Name: resource.Name + "." + group})
+}
+
 // resourceFor finds a request's collection. Without one, it returns the answer to give instead.
 func (c *httpClient) resourceFor(ctx context.Context, request Request) (*apiResource, Reply, error) {
 	if request.Resource != "" {

@@ -11,6 +11,8 @@ import (
 
 var null = []byte("null")
 
+type unstructured interface{ UnstructuredContent() map[string]any }
+
 // objects holds the encoded objects of one call. One that was not given is empty.
 type objects struct {
 	goType                  typeMeta
@@ -50,8 +52,8 @@ func encode(role string, object any) ([]byte, error) {
 		pointer.Elem().Set(value)
 		object = pointer.Interface()
 	}
-	if unstructured, ok := object.(interface{ UnstructuredContent() map[string]any }); ok {
-		object = unstructured.UnstructuredContent()
+	if untyped, ok := object.(unstructured); ok {
+		object = untyped.UnstructuredContent()
 	}
 	data, err := json.Marshal(object)
 	if err != nil {
@@ -74,6 +76,27 @@ func decode(data []byte, into any) error {
 	}
 	target.Elem().Set(fresh.Elem())
 	return nil
+}
+
+// withTypeMeta fills in the apiVersion and kind that a JSON object leaves empty.
+func withTypeMeta(data []byte, known typeMeta) []byte {
+	var fields map[string]json.RawMessage
+	if json.Unmarshal(data, &fields) != nil {
+		return data
+	}
+	filled := false
+	for name, value := range map[string]string{"apiVersion": known.apiVersion, "kind": known.kind} {
+		var given string
+		if json.Unmarshal(fields[name], &given) != nil || given == "" {
+			// Strings and what was just read as JSON always marshal.
+			fields[name], _ = json.Marshal(value)
+			filled = true
+		}
+	}
+	if filled {
+		data, _ = json.Marshal(fields)
+	}
+	return data
 }
 
 func isBytes(value reflect.Value) bool {

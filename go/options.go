@@ -20,6 +20,7 @@ type config struct {
 	previous, live optional
 	beforeWrite    func(context.Context, *Report) error
 	sync           syncOptions
+	publishEvents  bool
 	err            error
 }
 
@@ -37,12 +38,14 @@ func (o optional) encode(role string) ([]byte, error) {
 }
 
 type syncOptions struct {
-	DryRun           bool `json:"dryRun"`
-	AllowReplace     bool `json:"allowReplace"`
-	PostponeRoll     bool `json:"postponeRoll"`
-	RecheckAdmission bool `json:"recheckAdmission"`
-	EditsLive        bool `json:"editsLive"`
-	MaxAttempts      int  `json:"maxAttempts,omitempty"`
+	DryRun              bool `json:"dryRun"`
+	AllowReplace        bool `json:"allowReplace"`
+	PostponeRoll        bool `json:"postponeRoll"`
+	PostponeReplacement bool `json:"postponeReplacement"`
+	Autoscaled          bool `json:"autoscaled"`
+	RecheckAdmission    bool `json:"recheckAdmission"`
+	EditsLive           bool `json:"editsLive"`
+	MaxAttempts         int  `json:"maxAttempts,omitempty"`
 }
 
 func (c config) with(options []Option) (config, error) {
@@ -87,6 +90,7 @@ func Rules(source, text string) Option {
 }
 
 // CRD adds a CustomResourceDefinition, whose schema then guides comparisons of its kind.
+// Without it, [Comparer.Sync] reads the CRD from the cluster.
 func CRD(definition any) Option {
 	data, err := encode("CRD", definition)
 	if err != nil {
@@ -115,6 +119,9 @@ func Previous(object any) Option {
 // nothing to write makes no request. Nil means that there is none. Before any write, Sync
 // reads the object from the server. A copy with neither a record nor managedFields cannot show
 // removals, so each new version of it is read once too.
+//
+// Pass the copy as the server gave it. While its uid and resourceVersion and all else about the
+// call stay the same, the last answer is given again without a comparison.
 func Live(object any) Option {
 	return func(c *config) { c.live = optional{object, true} }
 }
@@ -142,6 +149,20 @@ func AllowReplace(on bool) Option { return func(c *config) { c.sync.AllowReplace
 // PostponeRoll has [Comparer.Sync] hold back the changes that would restart pods, as outside a
 // maintenance window, and make the others.
 func PostponeRoll(on bool) Option { return func(c *config) { c.sync.PostponeRoll = on } }
+
+// PostponeReplacement has [Comparer.Sync] hold back the changes that need a replacement, even an
+// allowed one, and make the others. So a larger volume does not block scaling.
+func PostponeReplacement(on bool) Option { return func(c *config) { c.sync.PostponeReplacement = on } }
+
+// Autoscaled has [Comparer.Sync] leave spec.replicas to an autoscaler. The desired count is used
+// only to create the object. Merely dropping the count from desired would remove it, and so scale to 1.
+func Autoscaled(on bool) Option { return func(c *config) { c.sync.Autoscaled = on } }
+
+// PublishEvents has [Comparer.Sync] publish an Event after each write, which names the changed
+// paths but no values. It is about the object's controller, usually your custom resource, or else
+// about the object itself. It takes the right to create events in events.k8s.io. If publishing
+// fails, the report gets a note.
+func PublishEvents(on bool) Option { return func(c *config) { c.publishEvents = on } }
 
 // RecheckAdmission has [Comparer.Sync] ask admission again now, if the object is in sync only
 // because of what admission did to an earlier write. Otherwise that happens before any other

@@ -111,6 +111,11 @@ type RuleNote struct {
 // String returns one log line, with the verdict and the first few changes.
 func (r *Report) String() string { return r.line }
 
+func (r *Report) addNote(note string) {
+	r.Notes = append(r.Notes, note)
+	r.line += "; note: " + note
+}
+
 // String returns "path: live -> desired", with long values cut short.
 func (c Change) String() string { return c.line }
 

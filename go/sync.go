@@ -1,11 +1,11 @@
 package permadiff
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"strconv"
+	"net/http"
 	"time"
 
 	"github.com/permadiff/permadiff/go/internal/engine"
@@ -15,6 +15,9 @@ import (
 //
 // Every write is dry-run first and carries the record. Conflicts and passing failures are
 // retried. When the server or a rule stands in the way, the error is a [*SyncError].
+//
+// The CRD of a custom resource is read once, and again before a write if that was over five
+// minutes ago. Where it cannot be had, each write's report says so.
 //
 // If ctx ends between the two halves of a replacement, the pods keep running, and the next
 // sync creates the StatefulSet.
@@ -28,165 +31,100 @@ func (c *Comparer) Sync(ctx context.Context, client Client, desired any, options
 	case ctx.Err() != nil:
 		return nil, wrap(ctx.Err())
 	}
-	objects, err := encodeObjects(desired, config.live, config.previous)
+	// A steady sync needs no more of live than its version.
+	objects, err := encodeObjects(desired, optional{object: config.live.object}, config.previous)
 	if err != nil {
 		return nil, err
 	}
+	version, hasVersion := versionOf(config.live.object)
+	asked := question{version, objects.goType, objects.desired, objects.previous, config.settings, config.sync}
+	if hasVersion {
+		if outcome := c.steady.answer(&asked, time.Now()); outcome != nil {
+			return outcome, nil
+		}
+	}
+	if objects.live, err = config.live.encode("live"); err != nil {
+		return nil, err
+	}
+
+	end, err := c.converse(ctx, client, config, objects)
+	if err != nil {
+		return nil, err
+	}
+	outcome := end.outcome
+	c.steady.forget(end.uid)
+	if outcome.object == nil {
+		outcome.object, outcome.isAsGiven = bytes.Clone(objects.live), true
+	}
+	if outcome.isAsGiven && hasVersion {
+		var recheckAt time.Time
+		if end.recheckAt != nil {
+			recheckAt = time.Unix(*end.recheckAt, 0)
+		}
+		c.steady.remember(asked, outcome, time.Now(), recheckAt)
+	}
+	if end.event != nil {
+		if err := publish(ctx, client, end.event); err != nil {
+			outcome.Report.addNote(fmt.Sprintf("no Event was published: %v", err))
+		}
+	}
+	return outcome, nil
+}
+
+// converse runs the engine's protocol to its end, and keeps what that teaches about the cluster.
+func (c *Comparer) converse(ctx context.Context, client Client, config config, objects objects) (ending, error) {
 	pool, err := engine.Shared()
 	if err != nil {
-		return nil, wrap(err)
+		return ending{}, wrap(err)
 	}
 	// A session has an instance to itself, so that no other call's failure can cut it short.
 	instance, err := pool.Borrow()
 	if err != nil {
-		return nil, wrap(err)
+		return ending{}, wrap(err)
 	}
 	defer pool.Return(instance)
 
-	session := session{instance: instance, client: client, config: config, memories: &c.memories}
-	step, err := session.start(objects)
-	// A Go type or a cache may have added or dropped fields. That is enough to find an object in
-	// sync, but beside a dry run's answer it would look like a changed pod template.
-	if err == nil && string(step[0]) != "done" && objects.hasLive() {
-		objects.live = nil
-		step, err = session.start(objects)
+	session := session{instance: instance, client: client, config: config, comparer: c}
+	end, err := session.run(ctx, objects)
+	if KindOf(err) == FailureNotFound {
+		// Its CRD may be installed at any moment.
+		c.schemas.forget(session.kind)
 	}
 	if err != nil {
-		return nil, err
+		return end, err
 	}
-	results, err := session.run(ctx, step)
-	if err != nil {
-		return nil, err
+	report := end.outcome.Report
+	if session.missingSchema != "" && len(report.Changes) > 0 {
+		report.addNote("compared without the schema of its kind, so order counts in every list: " + session.missingSchema)
 	}
 	if !config.sync.DryRun {
-		c.memories.set(session.key, results[0])
-	}
-	return decodeOutcome(results[1:])
-}
-
-// A session does what the engine asks, step by step. Every decision is the engine's.
-type session struct {
-	instance *engine.Instance
-	client   Client
-	config   config
-	memories *memories
-	// key finds the object among the memories.
-	key string
-	// cause is the client's error for the last request, if it failed.
-	cause error
-}
-
-// start begins the protocol anew, and returns its first step.
-func (s *session) start(objects objects) ([][]byte, error) {
-	// Booleans and numbers always marshal.
-	options, _ := json.Marshal(s.config.sync)
-	opened, err := s.instance.Call(s.config.settings, "open", append(objects.args(), options, number(max(time.Now().Unix(), 0)))...)
-	if err != nil {
-		return nil, wrap(err)
-	}
-	s.key = s.config.fieldManager + " " + string(opened[0])
-	return s.advance("start", s.memories.get(s.key))
-}
-
-// run returns the results of the last step.
-func (s *session) run(ctx context.Context, step [][]byte) (_ [][]byte, err error) {
-	for err == nil {
-		switch name, results := string(step[0]), step[1:]; {
-		case name == "done":
-			return results, nil
-		case ctx.Err() != nil:
-			err = wrap(ctx.Err())
-		case name == "send":
-			step, err = s.send(ctx, results)
-		case name == "approve":
-			step, err = s.approve(ctx, results)
-		case name == "wait":
-			step, err = s.wait(ctx, results)
-		default:
-			err = s.failure(results)
+		c.memories.set(session.key, end.memory)
+		if session.kind == (typeMeta{crdAPI, "CustomResourceDefinition"}) && end.outcome.Action != ActionUnchanged {
+			c.schemas.forgetAll()
 		}
 	}
-	return nil, err
+	return end, nil
 }
 
-func (s *session) advance(op string, args ...[]byte) ([][]byte, error) {
-	step, err := s.instance.Call(nil, op, args...)
-	if err != nil {
-		return nil, wrap(err)
-	}
-	return step, nil
-}
-
-func (s *session) send(ctx context.Context, results [][]byte) ([][]byte, error) {
-	var request Request
-	if err := decodeResult(results[0], &request); err != nil {
-		return nil, err
-	}
-	if body := results[1]; len(body) > 0 {
-		request.Body = body
-	}
-	reply, err := s.client.Send(ctx, request)
-	if err != nil {
-		s.cause = err
-		return s.advance("unreachable", []byte(err.Error()))
-	}
-	s.cause = reply.Cause
-	return s.advance("reply", number(int64(reply.Status)), number(max(reply.RetryAfter.Milliseconds(), 0)), reply.Body)
-}
-
-func (s *session) approve(ctx context.Context, results [][]byte) ([][]byte, error) {
-	if s.config.beforeWrite == nil {
-		return s.advance("proceed")
-	}
-	report, err := decodeReport(results)
-	if err != nil {
-		return nil, err
-	}
-	switch err := s.config.beforeWrite(ctx, report); {
-	case err == nil:
-		return s.advance("proceed")
-	case errors.Is(err, ErrSkip):
-		return s.advance("refuse", []byte(err.Error()))
-	default:
-		return nil, fmt.Errorf("permadiff: before writing %s %s: %w", report.Kind, report.Name, err)
-	}
-}
-
-func (s *session) wait(ctx context.Context, results [][]byte) ([][]byte, error) {
-	var milliseconds int64
-	if err := decodeResult(results[0], &milliseconds); err != nil {
-		return nil, err
-	}
-	timer := time.NewTimer(time.Duration(milliseconds) * time.Millisecond)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-		return s.advance("resume")
-	case <-ctx.Done():
-		return nil, wrap(ctx.Err())
-	}
-}
-
-// failure reads the failure's kind, its message and perhaps a report.
-func (s *session) failure(results [][]byte) error {
-	var kind string
-	if err := decodeResult(results[0], &kind); err != nil {
+// publish gives an Event its time, and creates it.
+func publish(ctx context.Context, client Client, draft []byte) error {
+	var event map[string]any
+	if err := decodeResult(draft, &event); err != nil {
 		return err
 	}
-	failure := &SyncError{message: string(results[1])}
-	for _, cause := range []error{failureKinds[kind], s.cause} {
-		if cause != nil {
-			failure.causes = append(failure.causes, cause)
-		}
+	event["eventTime"] = time.Now().UTC().Format("2006-01-02T15:04:05.000000Z07:00")
+	metadata, _ := event["metadata"].(map[string]any)
+	namespace, _ := metadata["namespace"].(string)
+	// What was just read as JSON marshals.
+	body, _ := json.Marshal(event)
+	reply, err := client.Send(ctx, Request{Verb: VerbCreate, APIVersion: "events.k8s.io/v1", Resource: "events", Namespace: namespace, Body: body})
+	switch {
+	case err != nil:
+		return err
+	case reply.Status == http.StatusForbidden:
+		return fmt.Errorf("grant `create` on events in events.k8s.io, in namespace %s", namespace)
+	case reply.Status >= http.StatusMultipleChoices:
+		return fmt.Errorf("the server answered with %d", reply.Status)
 	}
-	if len(results) > 2 {
-		report, err := decodeReport(results[2:])
-		if err != nil {
-			return err
-		}
-		failure.Report = report
-	}
-	return failure
+	return nil
 }
-
-func number(n int64) []byte { return strconv.AppendInt(nil, n, 10) }

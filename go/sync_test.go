@@ -102,6 +102,31 @@ func TestFailuresWrapTheirKindAndCause(t *testing.T) {
 	}
 }
 
+func TestErrorsTellTheirKindAndWhetherToRetry(t *testing.T) {
+	failing := func(status int) error {
+		_, err := newComparer(t).Sync(ctx, answering(permadiff.Reply{Status: status}, nil), sized(1), permadiff.MaxAttempts(1))
+		return fmt.Errorf("reconciling: %w", err)
+	}
+	_, malformed := newComparer(t).Compare(ctx, "[", nil)
+	for _, test := range []struct {
+		err       error
+		kind      permadiff.FailureKind
+		retryable bool
+	}{
+		{failing(http.StatusConflict), permadiff.FailureConflict, true},
+		{failing(http.StatusTooManyRequests), permadiff.FailureThrottled, true},
+		{failing(http.StatusForbidden), permadiff.FailureForbidden, true},
+		{failing(http.StatusUnprocessableEntity), permadiff.FailureInvalid, false},
+		{malformed, permadiff.FailureInput, false},
+		{context.DeadlineExceeded, "", true},
+		{nil, "", false},
+	} {
+		if kind, retryable := permadiff.KindOf(test.err), permadiff.IsRetryable(test.err); kind != test.kind || retryable != test.retryable {
+			t.Errorf("%v: kind %q, retryable %t", test.err, kind, retryable)
+		}
+	}
+}
+
 func TestAnUnreadableObjectIsNotTakenForAnAbsentOne(t *testing.T) {
 	for _, body := range []string{"", "<html>", "null", `{"apiVersion": "exam`} {
 		client := permadiff.ClientFunc(func(_ context.Context, request permadiff.Request) (permadiff.Reply, error) {

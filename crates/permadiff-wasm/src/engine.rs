@@ -4,17 +4,18 @@ use permadiff::{Comparer, Path, Rules};
 
 use crate::frames::{Arguments, Refusal, Result, Results};
 use crate::objects::{self, Objects};
-use crate::steps::Relay;
+use crate::steps::{Opened, Relay};
 
 pub(crate) struct Engine {
     /// The default comparer, then each that the host derived from an earlier one.
     comparers: Vec<Comparer>,
+    opened: Option<Opened>,
     relay: Option<Relay>,
 }
 
 impl Default for Engine {
     fn default() -> Self {
-        Self { comparers: vec![Comparer::new()], relay: None }
+        Self { comparers: vec![Comparer::new()], opened: None, relay: None }
     }
 }
 
@@ -53,8 +54,13 @@ impl Engine {
             "check" => {}
             "compare" => compare(comparer, arguments, results)?,
             "plan" => plan(comparer, arguments, results)?,
+            "checksum" => results.text(&comparer.checksum(&Objects::read(arguments)?.desired)?)?,
             "covers" => covers(arguments, results)?,
-            "open" => self.relay = Some(Relay::open(comparer, arguments, results)?),
+            "open" => self.opened = Some(Opened::read(comparer, arguments, results)?),
+            "start" => {
+                let opened = self.opened.take().ok_or("no sync is open")?;
+                self.relay = Relay::start(comparer, opened, arguments, results)?;
+            }
             event => {
                 self.relay = self
                     .relay
@@ -68,7 +74,7 @@ impl Engine {
 }
 
 fn compare(comparer: &Comparer, arguments: &mut Arguments<'_>, results: &mut Results) -> Result {
-    let Objects { desired, live, previous } = Objects::read_abridged(arguments)?;
+    let Objects { desired, live, previous, .. } = Objects::read_abridged(arguments)?;
     let live = live.unwrap_or_default();
     results.report(&match previous {
         Some(previous) => comparer.compare_with_previous(&desired, &live, &previous)?,
@@ -77,7 +83,7 @@ fn compare(comparer: &Comparer, arguments: &mut Arguments<'_>, results: &mut Res
 }
 
 fn plan(comparer: &Comparer, arguments: &mut Arguments<'_>, results: &mut Results) -> Result {
-    let Objects { desired, live, previous } = Objects::read(arguments)?;
+    let Objects { desired, live, previous, .. } = Objects::read(arguments)?;
     let live = live.unwrap_or_default();
     let plan = match previous {
         Some(previous) => comparer.plan_with_previous(&desired, &live, &previous)?,

@@ -81,6 +81,11 @@ impl Results {
         Ok(())
     }
 
+    /// Eight bytes, or an empty frame.
+    pub fn count(&mut self, count: Option<u64>) {
+        self.bytes(count.map(u64::to_le_bytes).as_ref().map_or(&[], |bytes| bytes));
+    }
+
     /// One byte for each flag.
     pub fn flags<const N: usize>(&mut self, flags: [bool; N]) {
         self.bytes(&flags.map(u8::from));

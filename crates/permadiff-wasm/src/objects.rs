@@ -11,6 +11,8 @@ pub(crate) struct Objects {
     /// `None` if the caller has not looked; null if there is no live object.
     pub live: Option<Value>,
     pub previous: Option<Value>,
+    /// Whether live is fit only to be compared.
+    pub is_abridged: bool,
 }
 
 impl Objects {
@@ -31,8 +33,9 @@ impl Objects {
         let (go_api_version, go_kind) = (arguments.text()?, arguments.text()?);
         let mut desired = parse("desired", arguments.bytes()?)?;
         let live = arguments.bytes()?;
-        let mut live =
-            shortcut(live).map_or_else(|| parse_optional("live", live), |live| Ok(Some(live)))?;
+        let abridged = shortcut(live);
+        let is_abridged = abridged.is_some();
+        let mut live = if is_abridged { abridged } else { parse_optional("live", live)? };
         let mut previous =
             parse_optional("previous", arguments.bytes()?)?.filter(|object| !object.is_null());
         let mut absent = Value::Null;
@@ -51,7 +54,7 @@ impl Objects {
             fill(stored, field, &value);
             previous.iter_mut().for_each(|previous| fill(previous, field, &value));
         }
-        Ok(Self { desired, live, previous })
+        Ok(Self { desired, live, previous, is_abridged })
     }
 }
 

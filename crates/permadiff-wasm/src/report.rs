@@ -32,7 +32,7 @@ impl Results {
             report.literal_write_restarts(),
         ]);
         for count in [report.pods_restarted(), report.pods_deleted(), report.claims_deleted()] {
-            self.bytes(count.map(u64::to_le_bytes).as_ref().map_or(&[], |bytes| bytes));
+            self.count(count);
         }
         self.list(report.changes(), Self::change)?;
         self.list(report.ignored(), Self::ignored)?;

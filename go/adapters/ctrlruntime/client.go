@@ -3,6 +3,7 @@ package ctrlruntime
 import (
 	"context"
 	"errors"
+	"time"
 
 	permadiff "github.com/permadiff/permadiff/go"
 	"github.com/permadiff/permadiff/go/adapters/internal/wire"
@@ -11,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
+
+const crdTimeout = 30 * time.Second
 
 // sender makes a session's requests with unstructured objects. They keep the fields that the
 // Go types lack, and a manager's client reads them from the server, not from its cache.
@@ -21,7 +24,7 @@ type sender struct {
 }
 
 func (s *sender) Send(ctx context.Context, request permadiff.Request) (permadiff.Reply, error) {
-	return wire.Send(s.client.RESTMapper(), request, func(call wire.Call) (any, error) {
+	return wire.Send(mapperOf(s.client, request.Namespace != ""), request, func(call wire.Call) (any, error) {
 		kind := call.Mapping.GroupVersionKind
 		object := &unstructured.Unstructured{}
 		object.SetGroupVersionKind(kind)
@@ -56,6 +59,17 @@ func (s *sender) Send(ctx context.Context, request permadiff.Request) (permadiff
 	})
 }
 
+func (s *sender) GetCRD(ctx context.Context, apiVersion, kind string) (permadiff.Reply, error) {
+	return wire.GetCRD(mapperOf(s.client, false), apiVersion, kind, func(name string) (any, error) {
+		crd := &unstructured.Unstructured{}
+		crd.SetGroupVersionKind(wire.CRDs.GroupVersion().WithKind("CustomResourceDefinition"))
+		// A client that caches unstructured objects would wait for ever without the right to watch CRDs.
+		ctx, cancel := context.WithTimeout(ctx, crdTimeout)
+		defer cancel()
+		return crd, s.client.Get(ctx, client.ObjectKey{Name: name}, crd)
+	})
+}
+
 func (s *sender) get(ctx context.Context, object *unstructured.Unstructured, call wire.Call) error {
 	err := s.client.Get(ctx, client.ObjectKeyFromObject(object), object)
 	if s.expectedVersion == "" || client.IgnoreNotFound(err) != nil {
@@ -78,5 +92,9 @@ func (s *sender) patch(ctx context.Context, object *unstructured.Unstructured, r
 	if request.Subresource != "" {
 		return object, s.client.SubResource(request.Subresource).Patch(ctx, object, patch, &client.SubResourcePatchOptions{PatchOptions: options})
 	}
-	return object, s.client.Patch(ctx, object, patch, &options)
+	err := s.client.Patch(ctx, object, patch, &options)
+	if err == nil && len(options.DryRun) > 0 && object.GetResourceVersion() == "" {
+		err = imitateDryRun(ctx, s.client, object, request.Body)
+	}
+	return object, err
 }

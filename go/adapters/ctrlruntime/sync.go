@@ -5,6 +5,9 @@
 // with nothing to write makes no request. Both write with the patch verb, not update.
 //
 // The helpers of k8s.io/apimachinery/pkg/api/errors, such as IsConflict, work on their errors.
+//
+// Both also work on controller-runtime's fake client. The package permadifftest has a closer
+// imitation of a server, and an assertion that a reconciler converges.
 package ctrlruntime
 
 import (
@@ -86,8 +89,13 @@ func sync(
 	if err != nil {
 		return nil, err
 	}
-	desired = desired.DeepCopyObject().(client.Object)
-	desired.GetObjectKind().SetGroupVersionKind(kind)
+	if desired.GetObjectKind().GroupVersionKind() != kind {
+		// Only TypeMeta changes, so a shallow copy will do.
+		copied := reflect.New(reflect.TypeOf(desired).Elem())
+		copied.Elem().Set(reflect.ValueOf(desired).Elem())
+		desired = copied.Interface().(client.Object)
+		desired.GetObjectKind().SetGroupVersionKind(kind)
+	}
 	return comparer.Sync(ctx, writer, desired, append([]permadiff.Option{permadiff.Live(live)}, options...)...)
 }
 

@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
-	"runtime/debug"
 	"sync"
 
 	"github.com/tetratelabs/wazero"
@@ -50,16 +49,12 @@ type Pool struct {
 }
 
 func newPool(memoryLimit uint32) (*Pool, error) {
-	ctx := context.Background()
 	// Calls are short, so contexts are checked between them. Checking inside would slow every loop.
 	config := wazero.NewRuntimeConfig().WithMemoryLimitPages(memoryLimit / pageSize).WithDebugInfoEnabled(false)
-	wasmRuntime := wazero.NewRuntimeWithConfig(ctx, config)
-	module, err := wasmRuntime.CompileModule(ctx, wasm)
+	wasmRuntime, module, err := compile(config)
 	if err != nil {
 		return nil, fmt.Errorf("%w to compile: %w", ErrCrashed, err)
 	}
-	// The compiler leaves tens of MiB of garbage, on top of which the first instances would pile up.
-	debug.FreeOSMemory()
 	turns := make(chan struct{}, min(runtime.GOMAXPROCS(0), maxParallel))
 	return &Pool{runtime: wasmRuntime, module: module, turns: turns}, nil
 }

@@ -34,6 +34,9 @@ func NewSetting(op string, args ...[]byte) Setting {
 	return Setting{op: op, args: splitFrames(frames)[1:], digest: sha256.Sum256(frames)}
 }
 
+// Equal tells whether two settings configure the same.
+func (s Setting) Equal(other Setting) bool { return s.digest == other.digest }
+
 // derivation names the comparer that results from applying a setting to another.
 type derivation struct {
 	parent  uint64

@@ -34,7 +34,22 @@ func Send(mapper meta.RESTMapper, request permadiff.Request, do func(Call) (any,
 	if err != nil {
 		return refusal(err)
 	}
-	answer, err := do(call)
+	return reply(do(call))
+}
+
+// CRDs is the resource of CustomResourceDefinitions.
+var CRDs = schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
+
+// GetCRD finds the name of a kind's CRD, and has get read it.
+func GetCRD(mapper meta.RESTMapper, apiVersion, kind string, get func(name string) (any, error)) (permadiff.Reply, error) {
+	found, err := mapping(mapper, permadiff.Request{APIVersion: apiVersion, Kind: kind})
+	if err != nil {
+		return refusal(err)
+	}
+	return reply(get(found.Resource.GroupResource().String()))
+}
+
+func reply(answer any, err error) (permadiff.Reply, error) {
 	if err != nil {
 		return refusal(err)
 	}
