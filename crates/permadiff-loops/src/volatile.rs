@@ -13,7 +13,7 @@ const DERIVED: &[&str] = &[
 ];
 
 /// Whether a change from `old` to `new` only swaps a timestamp or a random value for another.
-pub(crate) fn is_volatile(path: &Path, old: Option<&Value>, new: Option<&Value>) -> bool {
+pub fn is_volatile(path: &Path, old: Option<&Value>, new: Option<&Value>) -> bool {
     let Some(new) = new else { return false };
     if has_word(paths::value_name(path), DERIVED) {
         return false;

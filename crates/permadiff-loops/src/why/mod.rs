@@ -8,6 +8,7 @@
 mod cure;
 mod evidence;
 mod pods;
+pub mod reloader;
 mod report;
 mod rollouts;
 mod time;
@@ -16,10 +17,11 @@ mod workload;
 use std::cmp::Reverse;
 
 pub use self::evidence::{Evidence, Source};
-pub use self::report::{Change, Gap, Report, Restart, RestartCause, Timeline, Waiting};
-pub use self::rollouts::Wanted;
+pub use self::report::{Change, Gap, Report, Restart, RestartCause, Role, Timeline, Waiting};
+pub use self::rollouts::{Judge, Wanted};
 pub use self::time::When;
 use self::workload::Workload;
+pub use crate::volatile::is_volatile;
 
 impl Evidence {
     /// What else is worth reading, now that the workloads and their revisions are known.

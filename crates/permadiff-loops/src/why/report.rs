@@ -146,7 +146,8 @@ pub struct Change {
     pub old: Option<Value>,
     /// Its value after. With neither value, the evidence only shows that it was written.
     pub new: Option<Value>,
-    pub(super) role: Role,
+    /// What it means for the pods.
+    pub role: Role,
 }
 
 impl Change {
@@ -166,7 +167,8 @@ impl Change {
 
 /// What a change means for the pods. Weightier roles sort first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Role {
+pub enum Role {
+    /// The pods run something else.
     Real,
     /// It stands for the content of a ConfigMap or Secret.
     Checksum,
@@ -174,9 +176,13 @@ pub(super) enum Role {
     Request,
     /// Such a request was removed.
     RequestDropped,
+    /// It names a version of the chart or the application.
     VersionLabel,
+    /// It is a timestamp or a random value.
     Volatile,
+    /// The same items come in another order.
     Reordered,
+    /// The same value has another spelling.
     Respelled,
     /// An operator's hash of the template, which changes along with the rest.
     TemplateHash,

@@ -18,7 +18,8 @@ const CLOCK_OR_DICE: &[&str] = &["time", "timestamp", "date", "at", "nonce", "ra
 pub(super) const RELOADER_ANNOTATION: &str = "reloader.stakater.com/last-reloaded-from";
 pub(super) const RELOADER_PREFIX: &str = "STAKATER_";
 
-pub(in crate::why) struct Judge {
+/// Gives each difference between two versions its [`Role`].
+pub struct Judge {
     /// Knows no rules: a field that a rule ignores still restarts pods, and may well matter.
     differ: Differ,
     /// Has the last word on whether an order or a spelling means anything.
@@ -26,6 +27,7 @@ pub(in crate::why) struct Judge {
 }
 
 impl Judge {
+    /// A judge with the CRDs and rules of `comparer`.
     pub fn new(comparer: Comparer) -> Self {
         Self { differ: Differ::new(Comparer::new()), comparer: comparer.show_credentials(false) }
     }

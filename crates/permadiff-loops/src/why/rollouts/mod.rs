@@ -15,7 +15,8 @@ use std::collections::BTreeSet;
 use permadiff::object;
 
 use self::history::Step;
-pub(super) use self::judge::{Judge, name_of};
+pub use self::judge::Judge;
+pub(super) use self::judge::name_of;
 pub(super) use self::verdict::by_changes;
 use super::evidence::audit::Verb;
 use super::evidence::{Key, helm};
