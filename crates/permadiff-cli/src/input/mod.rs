@@ -23,6 +23,13 @@ pub fn read(paths: &[PathBuf]) -> Result<Vec<Object>> {
     collect(paths, Collector::default())
 }
 
+/// Reads every object in a text that came from another program. Messages call it `name`.
+pub fn parse(name: &str, text: &str) -> Result<Vec<Object>> {
+    let mut collector = Collector::default();
+    collector.read(name, text, Source::NamedFile)?;
+    Ok(collector.objects)
+}
+
 fn collect(paths: &[PathBuf], mut collector: Collector) -> Result<Vec<Object>> {
     for path in paths {
         let (files, source) = if path.is_dir() {
