@@ -79,10 +79,7 @@ impl Consequence {
         }
         let is_replaced = verdict == Verdict::Replace;
         match (object::group(api_version), kind) {
-            _ if schema::builtin(api_version, kind).is_none() => {
-                (this.pods_restarted, this.pods_deleted, this.claims_deleted) = (None, None, None);
-                this.say("its operator decides what happens to pods and data");
-            }
+            _ if schema::builtin(api_version, kind).is_none() => this.leave_to_operator(),
             ("apps", "StatefulSet") => this.add_rollout(&write.workload(kind, changes), write),
             _ if is_replaced => this.add_deletion(kind, &write.workload(kind, changes)),
             ("apps", "Deployment" | "DaemonSet" | "ReplicaSet") | ("", "ReplicationController") => {
@@ -95,6 +92,35 @@ impl Consequence {
             this.say(if is_replaced { "pods and claims are kept" } else { "no pod restarts" });
         }
         this
+    }
+
+    /// What deleting the object does, as Helm and kubectl delete it: with all that it owns.
+    pub fn of_deletion((api_version, kind): (&str, &str), live: &Value) -> Self {
+        let mut this = Self::NONE;
+        if schema::builtin(api_version, kind).is_none() {
+            this.leave_to_operator();
+            return this;
+        }
+        let workload = Transition::new(live, live, false).workload(kind, &[]);
+        this.add_deletion(kind, &workload);
+        if kind == "StatefulSet" && workload.claims_of(1) > 0 {
+            if live["spec"]["persistentVolumeClaimRetentionPolicy"]["whenDeleted"] == "Delete" {
+                this.claims_deleted = this.pods_deleted.map(|pods| workload.claims_of(pods));
+                let claims = counted(this.claims_deleted, "claim");
+                this.say(&format!("deletes {claims} with their data"));
+            } else {
+                this.say("its claims stay");
+            }
+        }
+        if this.words.is_empty() {
+            this.say("no pod goes with it");
+        }
+        this
+    }
+
+    fn leave_to_operator(&mut self) {
+        (self.pods_restarted, self.pods_deleted, self.claims_deleted) = (None, None, None);
+        self.say("its operator decides what happens to pods and data");
     }
 
     fn say(&mut self, words: &str) {
@@ -135,22 +161,37 @@ impl Consequence {
 
     /// What goes with an object that has to be deleted.
     fn add_deletion(&mut self, kind: &str, workload: &Workload<'_>) {
-        match kind {
-            "Pod" => self.pods_deleted = Some(1),
-            "Deployment" | "DaemonSet" | "ReplicaSet" | "ReplicationController" | "Job" => {
+        let subject = if self.words.is_empty() { "" } else { "that " };
+        let words = match kind {
+            "Pod" => {
+                self.pods_deleted = Some(1);
+                "stops its containers".to_owned()
+            }
+            "Deployment"
+            | "DaemonSet"
+            | "StatefulSet"
+            | "ReplicaSet"
+            | "ReplicationController"
+            | "Job"
+            | "CronJob" => {
                 self.pods_deleted = workload.running_pods();
-                self.say(&format!("that deletes {}", counted(self.pods_deleted, "pod")));
+                format!("deletes {}", counted(self.pods_deleted, "pod"))
             }
             "PersistentVolumeClaim" | "PersistentVolume" => {
                 self.claims_deleted = Some(u64::from(kind == "PersistentVolumeClaim"));
-                self.say("that can destroy the volume's data");
+                "can destroy the volume's data".to_owned()
             }
             "CustomResourceDefinition" => {
                 (self.pods_deleted, self.claims_deleted) = (None, None);
-                self.say("that deletes every object of its kind, and all that those own");
+                "deletes every object of its kind, and all that those own".to_owned()
             }
-            _ => {}
-        }
+            "Namespace" => {
+                (self.pods_deleted, self.claims_deleted) = (None, None);
+                "deletes everything in it".to_owned()
+            }
+            _ => return,
+        };
+        self.say(&format!("{subject}{words}"));
     }
 
     /// The other built-in objects whose changes reach running pods.

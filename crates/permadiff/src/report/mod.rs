@@ -3,6 +3,7 @@
 mod consequence;
 mod difference;
 pub(crate) mod notes;
+mod preview;
 mod verdict;
 mod workload;
 

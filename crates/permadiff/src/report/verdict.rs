@@ -19,6 +19,8 @@ pub enum Verdict {
     Replace,
     /// There is no live object.
     Create,
+    /// The object is no longer desired. Only the command's previews give this verdict.
+    Delete,
 }
 
 impl fmt::Display for Verdict {
@@ -29,6 +31,7 @@ impl fmt::Display for Verdict {
             Self::Roll => "roll",
             Self::Replace => "replace",
             Self::Create => "create",
+            Self::Delete => "delete",
         })
     }
 }

@@ -81,8 +81,12 @@ impl<'a> Workload<'a> {
     }
 
     pub fn deleted_claims(&self) -> u64 {
-        let per_pod = json::items(&self.live["spec"]["volumeClaimTemplates"]).len() as u64;
-        if self.after.deletes_claims { self.deleted_pods().saturating_mul(per_pod) } else { 0 }
+        if self.after.deletes_claims { self.claims_of(self.deleted_pods()) } else { 0 }
+    }
+
+    /// The claims that the claim templates make for this many pods.
+    pub fn claims_of(&self, pods: u64) -> u64 {
+        pods.saturating_mul(json::items(&self.live["spec"]["volumeClaimTemplates"]).len() as u64)
     }
 
     /// Whether desired itself states each number that changes which pods there are.
