@@ -8,6 +8,7 @@ use permadiff::sync::Action;
 
 use crate::cluster::{self, CONCURRENCY, ClusterArgs, Target};
 use crate::compare::CompareArgs;
+use crate::helm;
 use crate::input::{DesiredArgs, Id, Index, Object, PreviousArgs};
 use crate::print::{self, Entry, Format, Printer, Progress, ReportArgs};
 
@@ -99,7 +100,7 @@ impl ApplyArgs {
         printer.finish()
     }
 
-    /// The outcome, and the server's warnings.
+    /// The outcome, and the warnings that go with it.
     async fn apply(
         &self,
         target: &Target,
@@ -114,10 +115,9 @@ impl ApplyArgs {
         }
         let error = match sync.await {
             Ok(synced) => {
-                return Ok((
-                    Entry::applied(synced.report().clone(), synced.action()),
-                    synced.warnings().to_vec(),
-                ));
+                let mut warnings = synced.warnings().to_vec();
+                warnings.extend(helm::conflict_warning(&synced));
+                return Ok((Entry::applied(synced.report().clone(), synced.action()), warnings));
             }
             Err(error) => error,
         };

@@ -7,12 +7,14 @@ use std::path::Path;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::diff::kubectl::KubectlDiffArgs;
-use crate::{apply, diff, guard, hold, loops, proxy, rules, shell, why};
+use crate::{apply, diff, guard, helm, hold, loops, proxy, rules, shell, why};
 
 const EXAMPLES: &str = "\
 Examples:
   # What differs from the cluster, and what would restart?
   permadiff diff -f manifests/
+  # What would this Helm upgrade restart or delete?
+  permadiff helm pg ./chart -n db -f values.yaml
   # Why did these pods restart?
   permadiff why -n db --since 24h
   # Which objects are written again and again?
@@ -37,6 +39,7 @@ pub enum Command {
     #[command(skip)]
     KubectlDiff(KubectlDiffArgs),
     Apply(apply::ApplyArgs),
+    Helm(helm::HelmArgs),
     Watch(loops::WatchArgs),
     Explain(loops::ExplainArgs),
     Why(why::WhyArgs),
@@ -66,6 +69,7 @@ pub fn parse() -> Command {
     {
         cli = cli.bin_name("kubectl permadiff");
     }
+    let words = helm::own_flags_first(words);
     Cli::from_arg_matches(&cli.get_matches_from(words)).unwrap_or_else(|error| error.exit()).command
 }
 

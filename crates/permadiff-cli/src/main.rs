@@ -6,9 +6,11 @@ mod cluster;
 mod compare;
 mod diff;
 mod guard;
+mod helm;
 mod hold;
 mod input;
 mod loops;
+mod preview;
 mod print;
 mod proxy;
 mod rules;
@@ -41,6 +43,7 @@ fn run(command: Command) -> Result<ExitCode> {
         Command::Diff(args) => diff::run(&args),
         Command::KubectlDiff(args) => diff::kubectl::run(&args),
         Command::Apply(args) => apply::run(&args),
+        Command::Helm(args) => helm::run(&args),
         Command::Watch(args) => loops::watch(args),
         Command::Explain(args) => loops::explain(args),
         Command::Why(args) => why::run(&args),

@@ -1,5 +1,6 @@
 //! `permadiff diff`.
 
+mod base;
 mod files;
 pub mod kubectl;
 mod online;
@@ -15,6 +16,7 @@ use output::{DiffFormat, Output};
 use crate::cluster::{self, ClusterArgs};
 use crate::compare::CompareArgs;
 use crate::input::{DesiredArgs, Index, PreviousArgs};
+use crate::preview::Gate;
 use crate::print::ReportArgs;
 
 const EXAMPLES: &str = "\
@@ -23,8 +25,8 @@ Examples:
   permadiff diff -f manifests/ -n db
   # Compare two files, and list what is ignored
   permadiff diff -f desired.yaml --live live.yaml -v
-  # Will this Helm upgrade restart anything?
-  helm template pg ./chart -n db --no-hooks | permadiff diff -f - -n db
+  # What would this pull request restart or delete? Fail only on that
+  permadiff diff --base old.yaml -f new.yaml --fail-on roll,replace,delete
 
 Changes read `path: live -> desired`. Exit codes: 0 in sync; 1 changed; 2 failure.";
 
@@ -38,6 +40,16 @@ pub struct DiffArgs {
     /// Compare with these objects, not the cluster's; get them with `kubectl get -o yaml --show-managed-fields`
     #[arg(long, value_name = "PATH", num_args = 1.., conflicts_with_all = ["server", "context", "kubeconfig"])]
     live: Vec<PathBuf>,
+
+    /// Preview the step from this earlier render to the desired one, with deletions and no cluster
+    #[arg(long, value_name = "PATH", num_args = 1..)]
+    #[arg(conflicts_with_all = ["live", "previous", "server", "context", "kubeconfig"])]
+    base: Vec<PathBuf>,
+
+    /// With --base, exit with 1 only for these [default: any change]
+    #[arg(long, value_name = "LIST", value_delimiter = ',', requires = "base")]
+    #[arg(conflicts_with_all = ["live", "previous", "server"])]
+    fail_on: Vec<Gate>,
 
     #[command(flatten)]
     previous: PreviousArgs,
@@ -59,6 +71,9 @@ pub struct DiffArgs {
 pub fn run(args: &DiffArgs) -> Result<ExitCode> {
     if args.server && args.report.output == DiffFormat::Patch {
         bail!("--server cannot be used with -o patch");
+    }
+    if !args.base.is_empty() {
+        return base::run(args);
     }
     let desired = args.desired.read(args.cluster.namespace.as_deref())?;
     if args.live.is_empty() {

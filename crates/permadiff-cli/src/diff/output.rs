@@ -18,6 +18,18 @@ pub(super) enum DiffFormat {
     Patch,
 }
 
+impl DiffFormat {
+    /// `None` for a patch, which is no report.
+    pub fn of_reports(self) -> Option<Format> {
+        match self {
+            Self::Text => Some(Format::Text),
+            Self::Json => Some(Format::Json),
+            Self::Markdown => Some(Format::Markdown),
+            Self::Patch => None,
+        }
+    }
+}
+
 /// The sides of one comparison. `live` is null when there is no live object.
 pub(super) struct Pair {
     pub comparer: Comparer,
@@ -36,13 +48,10 @@ pub(super) enum Output {
 
 impl Output {
     pub fn new(format: DiffFormat, verbose: bool, objects: usize) -> Self {
-        let format = match format {
-            DiffFormat::Text => Format::Text,
-            DiffFormat::Json => Format::Json,
-            DiffFormat::Markdown => Format::Markdown,
-            DiffFormat::Patch => return Self::Patches { many: objects > 1, code: 0 },
-        };
-        Self::Reports(Printer::new(format, verbose, objects))
+        match format.of_reports() {
+            Some(format) => Self::Reports(Printer::new(format, verbose, objects)),
+            None => Self::Patches { many: objects > 1, code: 0 },
+        }
     }
 
     /// Prints the result for one object. A failure to get or compare it does not end the run.

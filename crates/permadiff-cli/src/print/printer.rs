@@ -34,7 +34,7 @@ impl Printer {
             }
             Format::Json => (Box::new(Json::default()), Box::new(io::stdout())),
             Format::Markdown => {
-                (Box::new(Markdown { verbose, many, body: Vec::new() }), Box::new(io::stdout()))
+                (Box::new(Markdown { verbose, many, sections: Vec::new() }), Box::new(io::stdout()))
             }
         };
         Self { layout, out: BufWriter::new(out), tally: Tally::default(), written: Ok(()) }

@@ -4,10 +4,11 @@ use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
 use permadiff::sync::Action;
-use permadiff::{Change, Ignored, Printable, Report, Verdict};
+use permadiff::{Ignored, Path, Printable, Report, Verdict};
 
 use super::entry::Entry;
 use super::layout::Layout;
+use super::next_step::next_step;
 use super::tally::Tally;
 use super::values::ShownValues;
 use super::wording;
@@ -69,11 +70,12 @@ impl Text {
         headline(out, &word, colour(report.verdict()), &wording::subject(report), consequence)?;
         self.changes(out, report)?;
         if action.is_none() && wording::warns_of_restart(report) {
-            writeln!(out, "  {WARNING}warning:{WARNING:#} {}", wording::RESTART_WARNING)?;
+            note(out, "warning", wording::RESTART_WARNING)?;
         }
-        for note in wording::own_notes(report) {
-            writeln!(out, "  {WARNING}note:{WARNING:#} {}", Printable(note))?;
+        if let Some(step) = next_step(report).filter(|_| action.is_none()) {
+            note(out, "next step", &step)?;
         }
+        wording::own_notes(report).try_for_each(|text| note(out, "note", text))?;
         if let Some(summary) =
             wording::ignored_summary(report).filter(|_| self.verbose || action.is_none())
         {
@@ -90,29 +92,10 @@ impl Text {
 
     fn changes(&self, out: &mut dyn Write, report: &Report) -> io::Result<()> {
         let mixed = report.changes().iter().any(|change| change.impact() != report.verdict());
-        report.changes().iter().try_for_each(|change| self.change(out, change, mixed))
-    }
-
-    fn change(&self, out: &mut dyn Write, change: &Change, with_impact: bool) -> io::Result<()> {
-        let shown = ShownValues::of_change(change, self.verbose);
-        let [live, desired] =
-            [&shown.live, &shown.desired].map(|value| Printable(value.as_deref().unwrap_or(NONE)));
-        let impact = with_impact.then(|| change.impact().to_string());
-        let remarks =
-            remarks(&impact.into_iter().chain(wording::change_remarks(change)).collect::<Vec<_>>());
-        writeln!(
-            out,
-            "  {}: {LIVE}{live}{LIVE:#} -> {DESIRED}{desired}{DESIRED:#}{remarks}",
-            Printable(&change.path().to_string())
-        )?;
-        shown.lines.iter().try_for_each(|line| {
-            let style = match line.chars().next() {
-                Some('-') => LIVE,
-                Some('+') => DESIRED,
-                Some('~') => Style::new(),
-                _ => FAINT,
-            };
-            writeln!(out, "      {style}{}{style:#}", Printable(line))
+        report.changes().iter().try_for_each(|it| {
+            let impact = mixed.then(|| it.impact().to_string());
+            let remarks = Vec::from_iter(impact.into_iter().chain(wording::change_remarks(it)));
+            change(out, it.path(), &ShownValues::of_change(it, self.verbose), &remarks)
         })
     }
 
@@ -137,7 +120,39 @@ impl Text {
     }
 }
 
-fn headline(
+/// Writes `path: live -> desired`, and under it what differs in a file.
+pub fn change(
+    out: &mut dyn Write,
+    path: &Path,
+    shown: &ShownValues,
+    details: &[String],
+) -> io::Result<()> {
+    let [live, desired] =
+        [&shown.live, &shown.desired].map(|value| Printable(value.as_deref().unwrap_or(NONE)));
+    writeln!(
+        out,
+        "  {}: {LIVE}{live}{LIVE:#} -> {DESIRED}{desired}{DESIRED:#}{}",
+        Printable(&path.to_string()),
+        remarks(details)
+    )?;
+    shown.lines.iter().try_for_each(|line| {
+        let style = match line.chars().next() {
+            Some('-') => LIVE,
+            Some('+') => DESIRED,
+            Some('~') => Style::new(),
+            _ => FAINT,
+        };
+        writeln!(out, "      {style}{}{style:#}", Printable(line))
+    })
+}
+
+/// Writes a labelled remark under an object's changes.
+pub fn note(out: &mut dyn Write, label: &str, text: &str) -> io::Result<()> {
+    writeln!(out, "  {WARNING}{label}:{WARNING:#} {}", Printable(text))
+}
+
+/// Writes the line that an object's part begins with.
+pub fn headline(
     out: &mut dyn Write,
     word: &str,
     colour: AnsiColor,
@@ -160,11 +175,11 @@ fn remarks(remarks: &[String]) -> String {
     }
 }
 
-fn colour(verdict: Verdict) -> AnsiColor {
+pub fn colour(verdict: Verdict) -> AnsiColor {
     match verdict {
         Verdict::InSync => AnsiColor::Green,
         Verdict::Roll => AnsiColor::Yellow,
-        Verdict::Replace => AnsiColor::Red,
+        Verdict::Replace | Verdict::Delete => AnsiColor::Red,
         _ => AnsiColor::Cyan,
     }
 }

@@ -32,7 +32,8 @@ pub(super) fn is_common(note: &str) -> bool {
         .any(|start| note.starts_with(start))
 }
 
-pub(super) fn own_notes(report: &Report) -> impl Iterator<Item = &String> {
+/// The notes that are about this object alone.
+pub fn own_notes(report: &Report) -> impl Iterator<Item = &String> {
     report.notes().iter().filter(|note| !is_common(note))
 }
 
@@ -40,7 +41,8 @@ pub(super) fn is_by_hand(ignored: &Ignored) -> bool {
     ignored.by_hand() && ignored.reason() == Reason::Foreign
 }
 
-pub(super) fn subject(report: &Report) -> String {
+/// Such as "StatefulSet db/pg".
+pub fn subject(report: &Report) -> String {
     match report.namespace() {
         Some(namespace) => format!("{} {namespace}/{}", report.kind(), report.name()),
         None => format!("{} {}", report.kind(), report.name()),
@@ -58,7 +60,7 @@ pub(super) fn headline(report: &Report, action: Option<Action>) -> (String, Opti
 }
 
 /// That values which read alike do differ, who set live's, and which rule made this a change.
-pub(super) fn change_remarks(change: &Change) -> Vec<String> {
+pub fn change_remarks(change: &Change) -> Vec<String> {
     let reads_alike =
         change.desired() == change.live() && change.live().is_some_and(credential::is_hidden);
     let hidden = reads_alike.then(|| "the hidden value changes".to_owned());

@@ -1,0 +1,114 @@
+//! The preview's requests to the API server. Each one is a read or a dry run.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::rc::Rc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use http::header::CONTENT_TYPE;
+use http::{Method, Request, StatusCode};
+use kube::Client;
+use kube::api::{ApiResource, DynamicObject, GroupVersionKind, Resource};
+use permadiff::{Comparer, object};
+use permadiff_kube::Syncer;
+use serde_json::Value;
+use tokio::sync::OnceCell;
+
+use super::FIELD_MANAGER;
+use super::merge_schema::Document;
+use super::write::Write;
+use crate::cluster::Kind;
+
+pub(super) struct Server {
+    client: Client,
+    pub syncer: Syncer,
+    pub comparer: Comparer,
+    /// By API version.
+    documents: RefCell<HashMap<String, Rc<OnceCell<Rc<Document>>>>>,
+}
+
+/// The object as it would be stored, or else the server's `Status`.
+pub(super) type Answer = Result<Value, Value>;
+
+impl Server {
+    pub fn new(client: Client, comparer: Comparer) -> Self {
+        // The client has the timeout.
+        let syncer =
+            Syncer::with_comparer(client.clone(), comparer.clone()).request_timeout(Duration::MAX);
+        Self { client, syncer, comparer, documents: RefCell::default() }
+    }
+
+    /// Sends a write of `target` as a dry run.
+    pub async fn dry_run(&self, target: &Value, write: &Write) -> Result<Answer> {
+        let text = |pointer| target.pointer(pointer).and_then(Value::as_str);
+        let [api_version, kind, name] =
+            ["/apiVersion", "/kind", "/metadata/name"].map(|at| text(at).unwrap_or_default());
+        let plural = self.syncer.plural(api_version, kind).await?;
+        let kind =
+            GroupVersionKind::gvk(object::group(api_version), object::version(api_version), kind);
+        let resource = ApiResource::from_gvk_with_plural(&kind, &plural);
+        let namespace = text("/metadata/namespace").map(encode);
+        let mut uri = DynamicObject::url_path(&resource, namespace.as_deref());
+        if write.method != Method::POST {
+            uri += &format!("/{}", encode(name));
+        }
+        uri += &format!("?dryRun=All&fieldManager={FIELD_MANAGER}{}", write.options);
+        let request = Request::builder()
+            .method(&write.method)
+            .uri(uri)
+            .header(CONTENT_TYPE, write.content_type)
+            .body(write.body.to_string().into_bytes())?;
+        let (status, body) = self.send(request).await?;
+        // A proxy's error page could echo the request, so only its status is passed on.
+        let body: Value =
+            serde_json::from_slice(&body).map_err(|_| anyhow!("the server answered {status}"))?;
+        Ok(if status.is_success() { Ok(body) } else { Err(body) })
+    }
+
+    /// The OpenAPI document of a built-in API version, which is read once.
+    pub async fn document(&self, api_version: &str) -> Result<Rc<Document>> {
+        let cell =
+            Rc::clone(self.documents.borrow_mut().entry(api_version.to_owned()).or_default());
+        let read = async || {
+            let root = if api_version.contains('/') { "apis" } else { "api" };
+            let body = self.get(&format!("/openapi/v3/{root}/{api_version}")).await?;
+            let document = serde_json::from_slice(&body);
+            document.map(Rc::new).context("the server's OpenAPI document cannot be read")
+        };
+        cell.get_or_try_init(read).await.cloned()
+    }
+
+    /// The Deployments, StatefulSets and DaemonSets of a namespace.
+    pub async fn workloads(&self, namespace: &str) -> Result<Vec<Value>> {
+        let lists = ["Deployment", "StatefulSet", "DaemonSet"].map(async |name| {
+            let kind = Kind::built_in("apps", "v1", name);
+            let body = self.get(&kind.url_path(Some(&encode(namespace)))).await?;
+            let mut list: Value = serde_json::from_slice(&body)?;
+            let items = list.get_mut("items").and_then(Value::as_array_mut).map(std::mem::take);
+            anyhow::Ok(Vec::from_iter(items.into_iter().flatten().map(|it| kind.with_type(it))))
+        });
+        Ok(futures::future::try_join_all(lists).await?.concat())
+    }
+
+    async fn get(&self, path: &str) -> Result<Vec<u8>> {
+        match self.send(Request::get(path).body(Vec::new())?).await? {
+            (StatusCode::OK, body) => Ok(body),
+            (status, _) => Err(anyhow!("cannot read {path}: {status}")),
+        }
+    }
+
+    async fn send(&self, request: Request<Vec<u8>>) -> Result<(StatusCode, Vec<u8>)> {
+        let (head, body) = self.client.send(request.map(Into::into)).await?.into_parts();
+        Ok((head.status, body.collect_bytes().await?.into()))
+    }
+}
+
+/// A role's name may hold any sign. A `?` in the path would cut off the option that makes a dry run.
+fn encode(segment: &str) -> String {
+    let encoded = |byte: u8| match byte {
+        _ if byte.is_ascii_alphanumeric() || b"-._".contains(&byte) => char::from(byte).to_string(),
+        _ => format!("%{byte:02X}"),
+    };
+    segment.bytes().map(encoded).collect()
+}

@@ -1,0 +1,94 @@
+//! Links each workload to the changing ConfigMaps and Secrets that it reads.
+
+use permadiff::{Verdict, object};
+use permadiff_loops::why::{Role, reloader};
+
+use super::Outcome;
+use super::cause::Cause;
+
+/// A workload's tie to one ConfigMap or Secret that does not stay as it is.
+pub(super) struct Use {
+    pub kind: String,
+    pub name: String,
+    pub change: ConfigChange,
+    /// Whether the change comes about.
+    pub is_effective: bool,
+    /// Whether Reloader restarts the workload for it.
+    pub is_reloaded: bool,
+}
+
+#[derive(PartialEq)]
+pub(super) enum ConfigChange {
+    Data,
+    Created,
+    Deleted,
+    /// Nothing but these labels, which a checksum of the whole manifest follows too.
+    VersionLabels(Vec<Cause>),
+    Metadata,
+}
+
+impl Use {
+    pub fn subject(&self) -> String {
+        format!("{} {}", self.kind, self.name)
+    }
+}
+
+/// Fills in each workload's uses, and turns those that Reloader restarts into rolls.
+pub(super) fn link(outcomes: &mut Vec<Outcome>) {
+    let is_changing = |it: &&Outcome| it.is_config() && it.verdict() != Verdict::InSync;
+    let configs: Vec<&Outcome> = outcomes.iter().filter(is_changing).collect();
+    let uses_of = |workload| configs.iter().filter_map(|it| tie(workload, it)).collect();
+    let uses: Vec<Vec<Use>> = outcomes.iter().map(uses_of).collect();
+    for (outcome, uses) in outcomes.iter_mut().zip(uses) {
+        if uses.iter().any(|it| it.is_reloaded) {
+            outcome.report.assume_new_template(&outcome.new, &outcome.old);
+        }
+        outcome.uses = uses;
+    }
+    outcomes.retain(|outcome| !outcome.is_bystander || !outcome.uses.is_empty());
+}
+
+/// The workloads that read a ConfigMap or Secret, or that Reloader restarts for it.
+pub(super) fn users<'a>(config: &Outcome, outcomes: &'a [Outcome]) -> Vec<&'a Outcome> {
+    let is_meant = |it: &Use| it.kind == config.report.kind() && it.name == config.report.name();
+    let is_user = |it: &&Outcome| it.uses.iter().any(is_meant) && are_neighbours(it, config);
+    outcomes.iter().filter(is_user).collect()
+}
+
+fn tie(workload: &Outcome, config: &Outcome) -> Option<Use> {
+    if !workload.is_workload() || !are_neighbours(workload, config) {
+        return None;
+    }
+    let (kind, name) = (config.report.kind(), config.report.name());
+    let references = object::config_references(object::pod_template(&workload.new)?);
+    let is_reloaded = config.changes_data()
+        && config.is_effective()
+        && !workload.old.is_null()
+        && reloader::follows(&workload.new, &config.new);
+    (is_reloaded || references.iter().any(|it| *it == (kind, name))).then(|| Use {
+        kind: kind.to_owned(),
+        name: name.to_owned(),
+        change: change_of(config),
+        is_effective: config.is_effective(),
+        is_reloaded,
+    })
+}
+
+/// Charts often name the namespace on some objects only.
+fn are_neighbours(first: &Outcome, second: &Outcome) -> bool {
+    first.report.namespace().zip(second.report.namespace()).is_none_or(|(a, b)| a == b)
+}
+
+fn change_of(config: &Outcome) -> ConfigChange {
+    let changes = config.report.changes();
+    match config.verdict() {
+        Verdict::Create => ConfigChange::Created,
+        Verdict::Delete => ConfigChange::Deleted,
+        _ if config.changes_data() => ConfigChange::Data,
+        _ if changes.iter().all(|change| config.role_of(change) == Role::VersionLabel) => {
+            let labels = changes.iter().map(|it| Cause::of(Role::VersionLabel, it.path()));
+            ConfigChange::VersionLabels(labels.collect())
+        }
+        _ => ConfigChange::Metadata,
+    }
+}
