@@ -3,7 +3,9 @@
 use std::fmt;
 
 use anyhow::{Result, bail};
-use permadiff::{Comparer, Verdict, credential};
+use permadiff::annotations::RULES;
+use permadiff::{Comparer, credential};
+use serde_json::Value;
 
 use super::conflicts;
 use super::marks::{self, FIELD_MANAGER};
@@ -107,8 +109,8 @@ impl Forecaster<'_> {
             Some(write) => self.server.dry_run(&versions.new, &write).await?,
             None => Ok(versions.live.clone()),
         };
-        let Versions { old, new, live } = versions;
-        let status = match answer {
+        let [old, new, live] = [versions.old, versions.new, versions.live].map(without_rules);
+        let status = match answer.map(without_rules) {
             Ok(stored) => {
                 return Ok(Forecast {
                     outcome: Outcome::stored(comparer, live, stored)?,
@@ -126,10 +128,15 @@ impl Forecaster<'_> {
             bail!("the dry run got no verdict: {reason}");
         }
         let mut outcome = Outcome::estimated(comparer, live, &old, new)?;
-        let refusal = match doubt {
-            None => conflicts::refusal(&conflicts::in_status(&status))
+        let refusal = match (doubt, outcome.immutable_fields()) {
+            (Some(_), _) => self.expected_refusal(&outcome),
+            // The server lists the fields that may change, and not the one that does.
+            (None, Some(fields)) if status["reason"] == "Invalid" => {
+                outcome.notes.push(format!("the server says: {reason}"));
+                Some(Refusal { reason: fields, remedy: None })
+            }
+            (None, _) => conflicts::refusal(&conflicts::in_status(&status))
                 .or(Some(Refusal { reason, remedy: None })),
-            Some(_) => self.expected_refusal(&outcome),
         };
         outcome.fate = refusal.map_or(Fate::Made, Fate::Refused);
         Ok(Forecast { outcome, doubt })
@@ -169,15 +176,20 @@ impl Forecaster<'_> {
     fn expected_refusal(&self, outcome: &Outcome) -> Option<Refusal> {
         let minds_conflicts = self.strategy == Strategy::ServerSide { force_conflicts: false };
         let found = minds_conflicts.then(|| conflicts::in_report(&outcome.report, &outcome.old));
-        conflicts::refusal(&found.unwrap_or_default()).or_else(|| {
-            let mut changes = outcome.report.changes().iter();
-            let fixed = changes.find(|change| change.impact() == Verdict::Replace)?;
-            Some(Refusal {
-                reason: format!("an update cannot change {}", fixed.path()),
-                remedy: None,
-            })
-        })
+        conflicts::refusal(&found.unwrap_or_default())
+            .or_else(|| outcome.immutable_fields().map(|reason| Refusal { reason, remedy: None }))
     }
+}
+
+/// Helm obeys no rule of permadiff's, so those that an object carries must hide nothing here.
+fn without_rules(mut object: Value) -> Value {
+    if let Some(annotations) =
+        object.pointer_mut("/metadata/annotations").and_then(Value::as_object_mut)
+        && let Some(text) = annotations.remove(RULES)
+    {
+        annotations.insert(format!("{RULES} (not applied)"), text);
+    }
+    object
 }
 
 /// One line, with its start and its end, where the server gives the reason.

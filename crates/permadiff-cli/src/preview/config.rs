@@ -37,8 +37,7 @@ impl Use {
 pub(super) fn link(outcomes: &mut Vec<Outcome>) {
     let is_changing = |it: &&Outcome| it.is_config() && it.verdict() != Verdict::InSync;
     let configs: Vec<&Outcome> = outcomes.iter().filter(is_changing).collect();
-    let uses_of = |workload| configs.iter().filter_map(|it| tie(workload, it)).collect();
-    let uses: Vec<Vec<Use>> = outcomes.iter().map(uses_of).collect();
+    let uses: Vec<Vec<Use>> = outcomes.iter().map(|it| uses_of(it, &configs)).collect();
     for (outcome, uses) in outcomes.iter_mut().zip(uses) {
         if uses.iter().any(|it| it.is_reloaded) {
             outcome.report.assume_new_template(&outcome.new, &outcome.old);
@@ -55,23 +54,24 @@ pub(super) fn users<'a>(config: &Outcome, outcomes: &'a [Outcome]) -> Vec<&'a Ou
     outcomes.iter().filter(is_user).collect()
 }
 
-fn tie(workload: &Outcome, config: &Outcome) -> Option<Use> {
-    if !workload.is_workload() || !are_neighbours(workload, config) {
-        return None;
-    }
-    let (kind, name) = (config.report.kind(), config.report.name());
-    let references = object::config_references(object::pod_template(&workload.new)?);
-    let is_reloaded = config.changes_data()
-        && config.is_effective()
-        && !workload.old.is_null()
-        && reloader::follows(&workload.new, &config.new);
-    (is_reloaded || references.iter().any(|it| *it == (kind, name))).then(|| Use {
-        kind: kind.to_owned(),
-        name: name.to_owned(),
-        change: change_of(config),
-        is_effective: config.is_effective(),
-        is_reloaded,
-    })
+fn uses_of(workload: &Outcome, configs: &[&Outcome]) -> Vec<Use> {
+    let template = object::pod_template(&workload.new).filter(|_| workload.is_workload());
+    let Some(references) = template.map(object::config_references) else { return Vec::new() };
+    let as_use = |config: &&Outcome| {
+        let (kind, name) = (config.report.kind(), config.report.name());
+        let is_reloaded = config.changes_data()
+            && config.is_effective()
+            && !workload.old.is_null()
+            && reloader::follows(&workload.new, &config.new);
+        (is_reloaded || references.iter().any(|it| *it == (kind, name))).then(|| Use {
+            kind: kind.to_owned(),
+            name: name.to_owned(),
+            change: change_of(config),
+            is_effective: config.is_effective(),
+            is_reloaded,
+        })
+    };
+    configs.iter().filter(|config| are_neighbours(workload, config)).filter_map(as_use).collect()
 }
 
 /// Charts often name the namespace on some objects only.

@@ -51,7 +51,7 @@ pub(super) fn details(preview: &Preview, verbose: bool) -> Vec<Detail<'_>> {
             subject: print::subject(&outcome.report),
             consequence: consequence(outcome, preview, &names),
             changes: shown.map(|change| (change, remarks(outcome, change))).collect(),
-            notes: print::own_notes(&outcome.report).chain(&outcome.notes).cloned().collect(),
+            notes: notes(outcome, verbose),
         };
         let is_quiet = matches!(outcome.verdict(), Verdict::InSync | Verdict::Update)
             && outcome.refusal().is_none();
@@ -109,6 +109,12 @@ fn is_explained_checksum(outcome: &Outcome, change: &Change) -> bool {
         && change.impact() == Verdict::Roll
         && !matches!(change.path().last_field(), "name" | "secretName")
         && outcome.causes.iter().all(|cause| cause.kind != Kind::Unknown)
+}
+
+fn notes(outcome: &Outcome, verbose: bool) -> Vec<String> {
+    let ignored = outcome.report.ignored().iter().filter(|_| verbose);
+    let ignored = ignored.map(|it| format!("{} is ignored: {}", it.path(), it.reason()));
+    print::own_notes(&outcome.report).chain(&outcome.notes).cloned().chain(ignored).collect()
 }
 
 fn word(outcome: &Outcome) -> String {

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::cause::Cause;
 use super::config::Use;
+use super::words;
 use crate::print;
 
 pub struct Outcome {
@@ -177,6 +178,13 @@ impl Outcome {
         // The report has the last word on whether an order or a spelling means something.
         let role = same.map(|it| it.role);
         role.filter(|role| !matches!(role, Role::Reordered | Role::Respelled)).unwrap_or(Role::Real)
+    }
+
+    /// Such as "an update cannot change spec.selector", if the verdict is `replace`.
+    pub fn immutable_fields(&self) -> Option<String> {
+        let refused = self.report.changes().iter().filter(|it| it.impact() == Verdict::Replace);
+        let fields = words::distinct(refused.map(|it| it.path().prefix(2).to_string()));
+        (!fields.is_empty()).then(|| format!("an update cannot change {}", words::and(fields)))
     }
 
     pub(super) fn next_step(&self) -> Option<String> {

@@ -26,6 +26,7 @@ pub(super) fn sentences(preview: &Preview) -> Vec<String> {
     answer.replacements();
     answer.pods();
     answer.the_rest();
+    answer.prevented();
     answer.warnings();
     answer.lines
 }
@@ -83,13 +84,10 @@ impl<'a> Answer<'a> {
 
     fn replacements(&mut self) {
         let lines = self.with_verdict(Verdict::Replace).into_iter().map(|it| {
-            let changes = it.report.changes().iter();
-            let refused = changes.filter(|change| change.impact() == Verdict::Replace);
-            let fields = refused.map(|change| change.path().prefix(2).to_string());
             format!(
-                "Must replace {}, because an update cannot change {}. Next step: {}.",
+                "Must replace {}, because {}. Next step: {}.",
                 self.names.full(it),
-                words::and(words::distinct(fields)),
+                it.immutable_fields().unwrap_or_default(),
                 it.next_step().unwrap_or_default()
             )
         });
@@ -130,14 +128,18 @@ impl<'a> Answer<'a> {
         if !parts.is_empty() {
             self.lines.push(parts.join(" "));
         }
+    }
 
-        let is_skipped = |it: &&Outcome| matches!(it.fate, Fate::Skipped);
-        let skipped = self.preview.outcomes.iter().filter(is_skipped);
-        let lines = words::grouped(skipped.map(|it| (it.verdict().to_string(), it)))
-            .into_iter()
-            .map(|(verb, group)| {
-                format!("If it did not fail, it would also {verb} {}.", self.listed(&group))
-            });
+    /// What the failure keeps from happening, and so what is still to come once it is mended.
+    fn prevented(&mut self) {
+        let prevented = self.preview.outcomes.iter().filter_map(|it| match it.fate {
+            Fate::Skipped => Some((it.verdict().to_string(), it)),
+            Fate::Refused(_) if it.restarts() => Some((Verdict::Roll.to_string(), it)),
+            _ => None,
+        });
+        let lines = words::grouped(prevented).into_iter().map(|(verb, group)| {
+            format!("If it did not fail, it would also {verb} {}.", self.listed(&group))
+        });
         self.say_each(lines.collect());
     }
 

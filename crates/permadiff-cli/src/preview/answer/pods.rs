@@ -4,7 +4,7 @@ use permadiff::Verdict;
 
 use super::Answer;
 use crate::preview::cause::{self, Cause};
-use crate::preview::{Outcome, config, words};
+use crate::preview::{Outcome, words};
 use crate::print::counted;
 
 impl Answer<'_> {
@@ -82,7 +82,13 @@ impl Answer<'_> {
     }
 
     fn doubts(&mut self) {
-        let doubtful = self.effective(|it| it.may_touch_pods() && it.verdict() != Verdict::Replace);
+        let doubtful = self.effective(|it| match it.verdict() {
+            // What goes with a deleted object has been said above.
+            Verdict::Delete | Verdict::Replace => {
+                it.may_touch_pods() && it.report.pods_restarted().is_none()
+            }
+            _ => it.may_touch_pods(),
+        });
         self.say_by_consequence("May restart or stop pods through", doubtful);
     }
 
@@ -99,12 +105,10 @@ impl Answer<'_> {
 
     /// Said only when no object reaches a pod, and with whatever still could.
     fn reassurance(&mut self) {
-        let outcomes = &self.preview.outcomes;
-        let unread =
-            self.effective(|it| it.changes_data() && config::users(it, outcomes).is_empty());
+        let configs = self.effective(Outcome::changes_data);
         let mut exceptions = Vec::new();
-        if !unread.is_empty() {
-            let names = words::list(unread.iter().map(|it| self.names.full(it)));
+        if !configs.is_empty() {
+            let names = self.listed(&configs);
             exceptions.push(format!("an operator or a workload elsewhere follows {names}"));
         }
         if !self.preview.hooks.is_empty() {
