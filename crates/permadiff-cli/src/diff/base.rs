@@ -33,7 +33,7 @@ pub(super) fn run(args: &DiffArgs) -> Result<ExitCode> {
         let value = object.value()?;
         if helm::is_kept(&value) {
             preview.kept.push(object.id.clone());
-        } else if helm::hook_events(&value).is_empty() {
+        } else if !is_hook(&value) {
             preview.add(object, Outcome::deleted(value));
         }
     }
@@ -57,8 +57,8 @@ fn add_rendered(
     }
     let checked = comparer.check_types(&new).map_err(Into::into);
     let outcome = checked.and_then(|()| Outcome::rendered(comparer, old, new)).map(|mut it| {
-        // Helm deletes a hook and creates it again, so no field of it is immutable.
-        if !events.is_empty() {
+        // A hook is deleted and created again, so no field of it is immutable.
+        if is_hook(&it.new) {
             it.report.assume_accepted(&it.new, &it.old);
         }
         preview.caveats.extend(caveat(comparer, &it));
@@ -68,6 +68,11 @@ fn add_rendered(
     let (kind, name) = (object.id.kind.clone(), object.id.name.clone());
     preview.hooks.extend(helm::hook_at(Hook { kind, name, events }, &helm::UPGRADE_EVENTS));
     Ok(())
+}
+
+fn is_hook(object: &Value) -> bool {
+    !helm::hook_events(object).is_empty()
+        || object["metadata"]["annotations"]["argocd.argoproj.io/hook"].is_string()
 }
 
 /// A claim that is deployed has a volume and, as a rule, the default class. So it may grow.

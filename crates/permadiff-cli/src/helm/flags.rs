@@ -68,6 +68,7 @@ pub(super) struct UpgradeFlags {
     pub release: String,
     pub force_replace: bool,
     pub force_conflicts: bool,
+    pub creates_namespace: bool,
     pub no_hooks: bool,
     pub rolls_back: bool,
 }
@@ -85,6 +86,7 @@ impl UpgradeFlags {
                 _ if NEVER_PASSED.contains(&name) => continue,
                 "--force" | "--force-replace" => flags.force_replace = is_on,
                 "--force-conflicts" => flags.force_conflicts = is_on,
+                "--create-namespace" => flags.creates_namespace = is_on,
                 "--no-hooks" => flags.no_hooks = is_on,
                 "--atomic" | "--rollback-on-failure" => flags.rolls_back = is_on,
                 "--recreate-pods" if is_on => {

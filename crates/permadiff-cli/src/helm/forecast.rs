@@ -1,8 +1,9 @@
 //! What Helm's write does to one object, as the server's answer to a dry run shows it.
 
 use std::fmt;
+use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow};
 use permadiff::annotations::RULES;
 use permadiff::{Comparer, credential};
 use serde_json::Value;
@@ -17,11 +18,13 @@ use crate::preview::{Fate, Outcome, Refusal};
 
 /// The server quotes whole pod templates in some refusals.
 const MOST_CHARACTERS: usize = 400;
+const PAUSES: [Duration; 2] = [Duration::from_millis(50), Duration::from_millis(500)];
 
 pub(super) struct Forecaster<'a> {
     pub server: &'a Server,
     pub strategy: Strategy,
     pub release: &'a Release,
+    pub creates_namespace: bool,
     pub old: &'a Index,
     pub new: &'a Index,
 }
@@ -29,6 +32,18 @@ pub(super) struct Forecaster<'a> {
 pub(super) struct Forecast {
     pub outcome: Outcome,
     pub doubt: Option<Doubt>,
+    /// Whether someone wrote between the read and the dry run, so that a change may be theirs.
+    is_stale: bool,
+}
+
+/// The server's answer tells of its own state, and nothing about the write.
+#[derive(Debug)]
+struct NoVerdict;
+
+impl fmt::Display for NoVerdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("the dry run got no verdict")
+    }
 }
 
 /// Why the outcome is an estimate, and not the server's answer to Helm's own request.
@@ -53,6 +68,17 @@ impl fmt::Display for Doubt {
 
 impl Forecaster<'_> {
     pub async fn forecast(&self, object: &Object) -> Result<Forecast> {
+        for pause in PAUSES {
+            let result = self.attempt(object).await;
+            if !result.as_ref().map_or_else(|error| error.is::<NoVerdict>(), |it| it.is_stale) {
+                return result;
+            }
+            tokio::time::sleep(pause).await;
+        }
+        self.attempt(object).await
+    }
+
+    async fn attempt(&self, object: &Object) -> Result<Forecast> {
         let mut new = object.value()?;
         marks::stamp(&mut new, &self.release.name, &self.release.namespace);
         let found = self.server.syncer.fetch(&new).await?;
@@ -112,10 +138,11 @@ impl Forecaster<'_> {
         let [old, new, live] = [versions.old, versions.new, versions.live].map(without_rules);
         let status = match answer.map(without_rules) {
             Ok(stored) => {
-                return Ok(Forecast {
-                    outcome: Outcome::stored(comparer, live, stored)?,
-                    doubt: None,
-                });
+                let [read, used] = [&live, &stored].map(|it| &it["metadata"]["resourceVersion"]);
+                let has_moved = !live.is_null() && read != used;
+                let outcome = Outcome::stored(comparer, live, stored)?;
+                let is_stale = has_moved && !outcome.report.changes().is_empty();
+                return Ok(Forecast { outcome, doubt: None, is_stale });
             }
             Err(status) => status,
         };
@@ -123,9 +150,10 @@ impl Forecaster<'_> {
         let message = status["message"].as_str().unwrap_or("the server gave no reason");
         let doubt = self.doubt(object, message)?;
         let reason = brief(&credential::hide_in_message(message, &[&old, &new, &live]));
-        let is_passing = matches!(status["code"].as_u64(), None | Some(401 | 429 | 503 | 504));
-        if is_passing {
-            bail!("the dry run got no verdict: {reason}");
+        let lost_a_race =
+            status["reason"] == "Conflict" && conflicts::in_status(&status).is_empty();
+        if lost_a_race || matches!(status["code"].as_u64(), None | Some(401 | 429 | 503 | 504)) {
+            return Err(anyhow!(reason).context(NoVerdict));
         }
         let mut outcome = Outcome::estimated(comparer, live, &old, new)?;
         let refusal = match (doubt, outcome.immutable_fields()) {
@@ -139,7 +167,7 @@ impl Forecaster<'_> {
                 .or(Some(Refusal { reason, remedy: None })),
         };
         outcome.fate = refusal.map_or(Fate::Made, Fate::Refused);
-        Ok(Forecast { outcome, doubt })
+        Ok(Forecast { outcome, doubt, is_stale: false })
     }
 
     /// Why a refused dry run says nothing about the real write, if it does not.
@@ -155,7 +183,7 @@ impl Forecaster<'_> {
             message.contains(&format!("\"{name}\" not found"))
                 || message.contains(&format!("with name {name} was found"))
         };
-        let mut awaits = self.is_install() && is_missing(&self.release.namespace);
+        let mut awaits = self.creates_namespace && is_missing(&self.release.namespace);
         for other in self.new.objects().iter().filter(|other| other.id != object.id) {
             awaits |= is_missing(&other.id.name);
             if other.id.is_crd() && other.id.name.ends_with(&format!(".{}", object.id.group())) {
@@ -166,10 +194,6 @@ impl Forecaster<'_> {
             }
         }
         Ok(awaits.then_some(Doubt::AwaitsAnother))
-    }
-
-    fn is_install(&self) -> bool {
-        self.old.objects().is_empty()
     }
 
     /// The failure that the objects alone foretell.

@@ -5,12 +5,13 @@ use std::collections::HashMap;
 use std::rc::Rc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
-use http::header::CONTENT_TYPE;
-use http::{Method, Request, StatusCode};
+use anyhow::{Context, Result, anyhow, ensure};
+use http::header::{CONTENT_TYPE, WARNING};
+use http::response::Parts;
+use http::{HeaderValue, Method, Request};
 use kube::Client;
 use kube::api::{ApiResource, DynamicObject, GroupVersionKind, Resource};
-use permadiff::{Comparer, object};
+use permadiff::{Comparer, credential, object};
 use permadiff_kube::Syncer;
 use serde_json::Value;
 use tokio::sync::OnceCell;
@@ -19,6 +20,7 @@ use super::FIELD_MANAGER;
 use super::merge_schema::Document;
 use super::write::Write;
 use crate::cluster::Kind;
+use crate::print;
 
 pub(super) struct Server {
     client: Client,
@@ -59,7 +61,13 @@ impl Server {
             .uri(uri)
             .header(CONTENT_TYPE, write.content_type)
             .body(write.body.to_string().into_bytes())?;
-        let (status, body) = self.send(request).await?;
+        let (head, body) = self.send(request).await?;
+        // Under Helm 3, a warning is the only sign of a misspelt field.
+        for warning in head.headers.get_all(WARNING).iter().filter_map(warning_text) {
+            let warning = credential::hide_in_message(&warning, &[target]);
+            print::warning(format_args!("{} {name}: {warning}", kind.kind));
+        }
+        let status = head.status;
         // A proxy's error page could echo the request, so only its status is passed on.
         let body: Value =
             serde_json::from_slice(&body).map_err(|_| anyhow!("the server answered {status}"))?;
@@ -92,16 +100,19 @@ impl Server {
     }
 
     async fn get(&self, path: &str) -> Result<Vec<u8>> {
-        match self.send(Request::get(path).body(Vec::new())?).await? {
-            (StatusCode::OK, body) => Ok(body),
-            (status, _) => Err(anyhow!("cannot read {path}: {status}")),
-        }
+        let (head, body) = self.send(Request::get(path).body(Vec::new())?).await?;
+        ensure!(head.status.is_success(), "cannot read {path}: {}", head.status);
+        Ok(body)
     }
 
-    async fn send(&self, request: Request<Vec<u8>>) -> Result<(StatusCode, Vec<u8>)> {
+    async fn send(&self, request: Request<Vec<u8>>) -> Result<(Parts, Vec<u8>)> {
         let (head, body) = self.client.send(request.map(Into::into)).await?.into_parts();
-        Ok((head.status, body.collect_bytes().await?.into()))
+        Ok((head, body.collect_bytes().await?.into()))
     }
+}
+
+fn warning_text(header: &HeaderValue) -> Option<String> {
+    serde_json::from_slice(header.as_bytes().strip_prefix(b"299 - ")?).ok()
 }
 
 /// A role's name may hold any sign. A `?` in the path would cut off the option that makes a dry run.

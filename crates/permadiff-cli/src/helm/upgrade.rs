@@ -65,6 +65,7 @@ impl<'a> Upgrade<'a> {
             server: self.server,
             strategy: Strategy::of(&self.release, self.flags)?,
             release: &self.release,
+            creates_namespace: self.is_install && self.flags.creates_namespace,
             old: &self.old,
             new: &self.new,
         };
@@ -73,7 +74,7 @@ impl<'a> Upgrade<'a> {
             .buffered(CONCURRENCY);
         let (mut has_stopped, mut doubts) = (false, Vec::new());
         while let Some((object, forecast)) = forecasts.next().await {
-            let outcome = forecast.map(|Forecast { mut outcome, doubt }| {
+            let outcome = forecast.map(|Forecast { mut outcome, doubt, .. }| {
                 doubts.extend(doubt.map(|doubt| (doubt, object)));
                 if has_stopped
                     && outcome.refusal().is_none()

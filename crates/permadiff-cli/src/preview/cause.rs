@@ -54,22 +54,24 @@ impl Cause {
 
 /// Fills in the causes of each workload that rolls.
 pub(super) fn explain(outcomes: &mut [Outcome]) {
-    let is_config_new = |it: &Outcome| it.is_config() && it.verdict() == Verdict::Create;
-    let any_data_changes = outcomes.iter().any(|it| it.changes_data() || is_config_new(it));
+    let changed = outcomes
+        .iter()
+        .filter(|it| it.changes_data() || (it.is_config() && it.verdict() == Verdict::Create));
+    let changed_kinds = words::distinct(changed.map(|it| it.report.kind().to_owned()));
     for outcome in outcomes {
         if outcome.report.template_changed() || outcome.verdict() == Verdict::Roll {
-            outcome.causes = causes(outcome, any_data_changes);
+            outcome.causes = causes(outcome, &changed_kinds);
         }
     }
 }
 
-fn causes(workload: &Outcome, any_data_changes: bool) -> Vec<Cause> {
+fn causes(workload: &Outcome, changed_kinds: &[String]) -> Vec<Cause> {
     let mut causes = Vec::new();
     let changes = workload.report.changes().iter();
     for change in changes.filter(|it| in_template(it.path()) || it.impact() == Verdict::Roll) {
         let role = workload.role_of(change);
         let behind = match role {
-            Role::Checksum => behind_checksum(change.path(), &workload.uses, any_data_changes),
+            Role::Checksum => behind_checksum(change.path(), &workload.uses, changed_kinds),
             _ => None,
         };
         causes.extend(behind.unwrap_or_else(|| vec![Cause::of(role, change.path())]));
@@ -106,17 +108,19 @@ fn without_changes(workload: &Outcome) -> Vec<Cause> {
 }
 
 /// What a checksum stands for, as far as the configuration that the pods read tells.
-fn behind_checksum(path: &Path, uses: &[Use], any_data_changes: bool) -> Option<Vec<Cause>> {
-    let key = path.last_field().to_lowercase();
-    let named_kind =
-        ["Secret", "ConfigMap"].into_iter().find(|it| key.contains(&it.to_lowercase()));
-    let mut suspects: Vec<&Use> = (uses.iter())
+/// `changed_kinds` are the kinds of configuration whose data changes anywhere.
+fn behind_checksum(path: &Path, uses: &[Use], changed_kinds: &[String]) -> Option<Vec<Cause>> {
+    let key = path.fields().rev().take(2).collect::<String>().to_lowercase();
+    let named =
+        ["Secret", "ConfigMap"].map(|kind| key.contains(&kind.to_lowercase()).then_some(kind));
+    let is_covered = |kind: &str| named == [None; 2] || named.contains(&Some(kind));
+    let covered = || uses.iter().filter(|it| is_covered(&it.kind));
+    let mut suspects: Vec<&Use> = covered()
         .filter(|it| matches!(it.change, ConfigChange::Data | ConfigChange::Created))
         .collect();
-    // A key such as `checksum/config` covers a Secret only where no ConfigMap explains it.
-    let likely_kind = named_kind.unwrap_or("ConfigMap");
-    if suspects.iter().any(|it| it.kind == likely_kind) {
-        suspects.retain(|it| it.kind == likely_kind);
+    // A key such as `checksum/config` stands for a Secret only where no ConfigMap explains it.
+    if named == [None; 2] && suspects.iter().any(|it| it.kind == "ConfigMap") {
+        suspects.retain(|it| it.kind == "ConfigMap");
     }
     if !suspects.is_empty() {
         let cause = |it: &Use| Cause { kind: Kind::Config, subject: it.subject() };
@@ -125,11 +129,12 @@ fn behind_checksum(path: &Path, uses: &[Use], any_data_changes: bool) -> Option<
 
     // Many charts hash a whole manifest, and so also the chart's version in its labels.
     let mut labels = Vec::new();
-    for config in uses {
+    for config in covered() {
         let ConfigChange::VersionLabels(causes) = &config.change else { return None };
         labels.extend(causes.iter().cloned());
     }
-    Some(labels).filter(|labels| !labels.is_empty() && !any_data_changes)
+    let is_sure = !labels.is_empty() && !changed_kinds.iter().any(|kind| is_covered(kind));
+    is_sure.then_some(labels)
 }
 
 /// Such as "because the image and ConfigMap pg-conf change".

@@ -1,7 +1,8 @@
 //! Links each workload to the changing ConfigMaps and Secrets that it reads.
 
-use permadiff::{Verdict, object};
+use permadiff::{Comparer, Report, Verdict, object};
 use permadiff_loops::why::{Role, reloader};
+use serde_json::Value;
 
 use super::Outcome;
 use super::cause::Cause;
@@ -27,6 +28,11 @@ pub(super) enum ConfigChange {
     Metadata,
 }
 
+pub(super) struct Succession {
+    pub former_name: String,
+    pub report: Report,
+}
+
 impl Use {
     pub fn subject(&self) -> String {
         format!("{} {}", self.kind, self.name)
@@ -45,6 +51,36 @@ pub(super) fn link(outcomes: &mut Vec<Outcome>) {
         outcome.uses = uses;
     }
     outcomes.retain(|outcome| !outcome.is_bystander || !outcome.uses.is_empty());
+}
+
+/// Kustomize edits no ConfigMap or Secret, but makes one with another hash in its name. This
+/// compares each such pair.
+pub(super) fn pair_renamed(outcomes: &mut [Outcome]) {
+    let mut found = Vec::new();
+    for workload in outcomes.iter() {
+        for rename in workload.differences.iter().filter(|it| it.role == Role::Checksum) {
+            let place = |name: &Option<Value>, verdict| {
+                let name = name.as_ref()?.as_str()?;
+                outcomes.iter().position(|it| {
+                    (it.report.name(), it.verdict()) == (name, verdict)
+                        && it.is_config()
+                        && are_neighbours(it, workload)
+                })
+            };
+            found.extend(
+                place(&rename.old, Verdict::Delete).zip(place(&rename.new, Verdict::Create)),
+            );
+        }
+    }
+    for (old, new) in found {
+        let former_name = outcomes[old].report.name().to_owned();
+        let mut former = outcomes[old].old.clone();
+        former["metadata"] = outcomes[new].new["metadata"].clone();
+        if let Ok(mut report) = Comparer::new().compare_versions(&outcomes[new].new, &former) {
+            report.assume_accepted(&outcomes[new].new, &former);
+            outcomes[new].succession = Some(Succession { former_name, report });
+        }
+    }
 }
 
 /// The workloads that read a ConfigMap or Secret, or that Reloader restarts for it.

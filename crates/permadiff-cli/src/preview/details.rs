@@ -44,7 +44,8 @@ pub(super) fn details(preview: &Preview, verbose: bool) -> Vec<Detail<'_>> {
                 || !(is_explained_checksum(outcome, change)
                     || fold_key(outcome, change).is_some_and(|key| folded.contains(&*key)))
         };
-        let shown = outcome.report.changes().iter().filter(is_shown);
+        let inherited = outcome.succession.iter().flat_map(|it| it.report.changes());
+        let shown = outcome.report.changes().iter().filter(is_shown).chain(inherited);
         let detail = Detail {
             word: word(outcome),
             verdict: outcome.refusal().is_none().then(|| outcome.verdict()),
@@ -127,6 +128,9 @@ fn word(outcome: &Outcome) -> String {
 
 fn consequence(outcome: &Outcome, preview: &Preview, names: &Names<'_>) -> Option<String> {
     let words = outcome.report.consequence();
+    if let Some(succession) = &outcome.succession {
+        return Some(format!("takes the place of {}", succession.former_name));
+    }
     if outcome.refusal().is_some() || outcome.verdict() == Verdict::Create {
         return None;
     }

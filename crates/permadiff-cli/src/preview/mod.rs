@@ -75,6 +75,7 @@ impl Preview {
     /// Prints the report. With no `gates`, any change gives exit code 1.
     pub fn finish(mut self, format: Format, verbose: bool, gates: &[Gate]) -> Result<ExitCode> {
         config::link(&mut self.outcomes);
+        config::pair_renamed(&mut self.outcomes);
         cause::explain(&mut self.outcomes);
         self.outcomes.sort_by_key(Outcome::rank);
 
@@ -100,6 +101,11 @@ impl Preview {
     /// The outcomes that will come about.
     fn effective(&self) -> impl Iterator<Item = &Outcome> {
         self.outcomes.iter().filter(|outcome| outcome.is_effective())
+    }
+
+    /// Whether everything could be checked.
+    fn is_complete(&self) -> bool {
+        self.caveats.is_empty() && self.errors.is_empty()
     }
 
     /// Whether the deployment will fail.

@@ -7,7 +7,7 @@ use permadiff_loops::why::{self, Judge, Role};
 use serde_json::Value;
 
 use super::cause::Cause;
-use super::config::Use;
+use super::config::{Succession, Use};
 use super::words;
 use crate::print;
 
@@ -27,6 +27,8 @@ pub struct Outcome {
     /// For a workload, the changing configuration that it reads.
     pub(super) uses: Vec<Use>,
     pub(super) causes: Vec<Cause>,
+    /// For configuration with a generated name, how it differs from the one that it succeeds.
+    pub(super) succession: Option<Succession>,
 }
 
 /// Whether the write or the deletion comes about.
@@ -103,6 +105,7 @@ impl Outcome {
             differences: Vec::new(),
             uses: Vec::new(),
             causes: Vec::new(),
+            succession: None,
         }
     }
 

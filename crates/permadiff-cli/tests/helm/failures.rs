@@ -31,11 +31,17 @@ async fn a_failed_create(mut stage: Stage) {
         .prints("The upgrade will fail at Service no-ports: ")
         .prints("If it did not fail, it would also roll StatefulSet pg.");
 
+    // Helm 3 lets the server drop a misspelt field, and Helm 4 has it refused.
+    let misspelt = with(&config_map("misspelt", "1"), "/dta", "1");
+    let run =
+        stage.set(json!({"extra": {"service": null, "misspelt": misspelt}})).upgrade("").await;
+    assert!(if stage.is_helm_4() { &run.stdout } else { &run.stderr }.contains("dta"), "{run:?}");
+
     // Here only the dry run lacks the namespace.
     let name = format!("{}-new", stage.ns.name());
     let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});
     let inside = with(&config_map("inside", "1"), "/metadata/namespace", name);
-    stage.set(json!({"extra": {"service": null, "namespace": namespace, "inside": inside}}));
+    stage.set(json!({"extra": {"misspelt": null, "namespace": namespace, "inside": inside}}));
     stage.upgrade("").await.prints("need something that this upgrade writes first");
 }
 

@@ -101,3 +101,21 @@ fn what_masks_and_rules_hide_is_not_called_unchanged_without_a_word() {
         .exits(0)
         .prints("A tool that writes it restarts the pods.");
 }
+
+#[test]
+fn a_checksum_that_names_its_kind_is_not_put_down_to_another() {
+    let hashed = |digit: &str| reader(json!({"checksum/secret": digit.repeat(64)}));
+    preview(&[hashed("a"), config_map("conf", "1")], &[hashed("b"), config_map("conf", "2")], "")
+        .prints("pg restarts because the annotation checksum/secret changes.");
+}
+
+#[test]
+fn a_config_map_with_a_generated_name_is_compared_with_its_forerunner() {
+    let render = |name: &str, value| {
+        let pointer = "/spec/template/spec/volumes/0/configMap/name";
+        [with(&reader(json!({})), pointer, name), config_map(name, value)]
+    };
+    preview(&render("conf-7g2k9m4t5b", "1"), &render("conf-h8d6f2c9kt", "2"), "")
+        .prints("pg restarts because ConfigMap conf-h8d6f2c9kt changes.")
+        .prints("takes the place of conf-7g2k9m4t5b\n  data.key: \"1\" -> \"2\"");
+}

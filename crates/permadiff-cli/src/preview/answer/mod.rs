@@ -117,7 +117,10 @@ impl<'a> Answer<'a> {
             parts.push(self.relabelling(&relabelled));
         }
         let own = || self.preview.outcomes.iter().filter(|it| !it.is_bystander);
-        if !self.preview.fails() && own().all(|it| it.verdict() == Verdict::InSync) {
+        if self.preview.is_complete()
+            && !self.preview.fails()
+            && own().all(|it| it.verdict() == Verdict::InSync)
+        {
             let count = own().count();
             parts.push(format!(
                 "{} {} unchanged.",

@@ -114,7 +114,7 @@ impl Answer<'_> {
         if !self.preview.hooks.is_empty() {
             exceptions.push("a hook does".to_owned());
         }
-        if !self.preview.caveats.is_empty() || !self.preview.errors.is_empty() {
+        if !self.preview.is_complete() {
             exceptions.push("the cause lies in what could not be checked".to_owned());
         }
         let deletes_pods = !self.effective(|it| it.report.pods_deleted() != Some(0)).is_empty();
