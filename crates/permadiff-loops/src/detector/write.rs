@@ -80,20 +80,23 @@ pub(crate) struct Request {
     pub mutations: Vec<Value>,
 }
 
+/// Who made a write.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Writer {
+pub struct Writer {
     /// The field manager, or else the program.
     pub name: String,
+    /// The account, if an audit log names it.
     pub user: Option<String>,
 }
 
 impl Writer {
-    pub(crate) fn named(name: &str) -> Self {
+    /// A field manager whose account is not known.
+    pub fn named(name: &str) -> Self {
         Self { name: name.to_owned(), user: None }
     }
 
     /// Whether a person runs this program, or signed in to do so.
-    pub(crate) fn is_interactive(&self) -> bool {
+    pub fn is_interactive(&self) -> bool {
         let is_person =
             |user: &String| user.contains('@') && !user.ends_with("gserviceaccount.com");
         self.is_one_of(INTERACTIVE) || self.user.as_ref().is_some_and(is_person)
@@ -101,12 +104,13 @@ impl Writer {
 
     /// Whether each write is asked for, by a person or by a release. People often undo a change
     /// and then make it again, and a release writes every object, changed or not.
-    pub(crate) fn is_deliberate(&self) -> bool {
+    pub fn is_deliberate(&self) -> bool {
         let is_controller = has_word(&self.name, &["controller", "operator"]);
         self.is_interactive() || (self.is_one_of(RELEASE_TOOLS) && !is_controller)
     }
 
-    pub(crate) fn is_git_ops(&self) -> bool {
+    /// Whether it keeps the cluster as a repository has it.
+    pub fn is_git_ops(&self) -> bool {
         self.is_one_of(GIT_OPS) && !has_word(&self.name, &["operator"])
     }
 
@@ -124,7 +128,8 @@ impl Writer {
             || self.user.as_ref().is_some_and(|user| user.starts_with("system:node:"))
     }
 
-    pub(crate) fn is_control_plane(&self) -> bool {
+    /// Whether it is a part of Kubernetes itself.
+    pub fn is_control_plane(&self) -> bool {
         const PROGRAMS: &[&str] = &[
             "kube-apiserver",
             "kube-controller-manager",

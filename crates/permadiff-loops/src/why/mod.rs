@@ -1,6 +1,6 @@
 //! Says why pods restarted, from what a cluster and its audit log still hold.
 //!
-//! This is the reasoning of `permadiff why`. It serves that command only, and is no stable API.
+//! This is the reasoning of `permadiff why`. `permadiff drift` shares its readers. It is no stable API.
 //!
 //! [`Evidence`] collects objects and sorts them into workloads. For each workload, `rollouts` reads
 //! the revisions and `pods` reads the pods and their Events. Both write on its [`Timeline`].
@@ -16,11 +16,14 @@ mod workload;
 
 use std::cmp::Reverse;
 
+pub use self::evidence::helm::{Release, release_name};
 pub use self::evidence::{Evidence, Source};
 pub use self::report::{Change, Gap, Report, Restart, RestartCause, Role, Timeline, Waiting};
 pub use self::rollouts::{Judge, Wanted};
 pub use self::time::When;
 use self::workload::Workload;
+pub use crate::detector::Writer;
+pub use crate::logs::audit::writes::{AuditSpan, AuditedVerb, AuditedWrite, read_audited_writes};
 pub use crate::volatile::is_volatile;
 
 impl Evidence {

@@ -11,7 +11,8 @@ use crate::finding::ObjectId;
 use crate::logs::input::{self, Losses, Sink};
 
 /// A request that the server accepted, and that was no dry run.
-pub(crate) struct AuditedWrite {
+#[allow(missing_docs, reason = "the names say it")]
+pub struct AuditedWrite {
     pub at: Timestamp,
     pub id: ObjectId,
     pub verb: AuditedVerb,
@@ -24,8 +25,10 @@ pub(crate) struct AuditedWrite {
     pub patch: Option<Value>,
 }
 
+/// What a request did.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum AuditedVerb {
+#[allow(missing_docs, reason = "the names say it")]
+pub enum AuditedVerb {
     Create,
     /// An update or a patch.
     Update,
@@ -37,7 +40,8 @@ pub(crate) enum AuditedVerb {
 
 /// What a log covers. Reads count too.
 #[derive(Default)]
-pub(crate) struct AuditSpan {
+#[allow(missing_docs, reason = "the names say it")]
+pub struct AuditSpan {
     pub events: u64,
     /// Malformed events, and archives that end early.
     pub lost: u64,
@@ -46,7 +50,7 @@ pub(crate) struct AuditSpan {
 }
 
 /// Calls `each` with every write but those to `/status`, in the order of the file.
-pub(crate) fn read_audited_writes(
+pub fn read_audited_writes(
     input: impl Read,
     each: &mut dyn FnMut(AuditedWrite),
 ) -> io::Result<AuditSpan> {

@@ -23,7 +23,7 @@ pub(super) fn is_release(object: &Value) -> bool {
 }
 
 /// The name of the release that installed a workload.
-pub(in crate::why) fn release_name(workload: &Value) -> Option<&str> {
+pub fn release_name(workload: &Value) -> Option<&str> {
     workload["metadata"]["annotations"]["meta.helm.sh/release-name"].as_str()
 }
 
@@ -37,15 +37,21 @@ struct Stored {
 }
 
 /// One revision of a release.
-pub(in crate::why) struct Release {
+pub struct Release {
+    /// The release's name.
     pub name: String,
+    /// The revision's number.
     pub revision: i64,
     /// When Helm began to deploy it, by the clock of the machine that Helm ran on.
     pub deployed: Timestamp,
     /// The revision that `helm rollback` went back to.
     pub rolled_back_to: Option<i64>,
+    /// The chart's name and version.
     pub chart: String,
-    namespace: String,
+    /// Where its objects go if they name no namespace.
+    pub namespace: String,
+    /// Whether Helm wrote it by server-side apply, as the next upgrade then will.
+    pub is_server_side: bool,
     manifest: String,
     objects: OnceCell<HashMap<Key, Value>>,
 }
@@ -53,15 +59,9 @@ pub(in crate::why) struct Release {
 impl Releases {
     pub(super) fn add(&mut self, object: &Value) {
         let label = |key: &str| object["metadata"]["labels"][key].as_str().unwrap_or_default();
-        let (Some(data), Ok(revision)) = (text(object, "/data/release"), label("version").parse())
-        else {
+        let (Some(packed), Ok(revision)) = (packed(object), label("version").parse()) else {
             return;
         };
-        // Helm encodes it once, and the API encodes a Secret's data again.
-        let mut packed = BASE64_STANDARD.decode(data).unwrap_or_default();
-        if object["kind"] == "Secret" {
-            packed = BASE64_STANDARD.decode(packed).unwrap_or_default();
-        }
         let namespace = text(object, "/metadata/namespace").unwrap_or_default();
         let revisions = self.0.entry((namespace.to_owned(), label("name").to_owned())).or_default();
         revisions.insert(revision, Stored { packed, release: OnceCell::new() });
@@ -79,7 +79,18 @@ impl Releases {
     }
 }
 
+fn packed(stored: &Value) -> Option<Vec<u8>> {
+    // Helm encodes it once, and the API encodes a Secret's data again.
+    let packed = BASE64_STANDARD.decode(text(stored, "/data/release")?).ok()?;
+    if stored["kind"] == "Secret" { BASE64_STANDARD.decode(packed).ok() } else { Some(packed) }
+}
+
 impl Release {
+    /// Reads the Secret or ConfigMap that stores it.
+    pub fn of(stored: &Value) -> Option<Self> {
+        Self::unpack(&packed(stored)?)
+    }
+
     fn unpack(packed: &[u8]) -> Option<Self> {
         #[derive(Deserialize)]
         struct Record {
@@ -89,6 +100,7 @@ impl Release {
             info: Value,
             chart: Chart,
             manifest: String,
+            apply_method: Option<String>,
         }
         #[derive(Deserialize)]
         struct Chart {
@@ -106,19 +118,24 @@ impl Release {
             rolled_back_to: description.strip_prefix("Rollback to ").and_then(|to| to.parse().ok()),
             chart: chart.join("-"),
             namespace: record.namespace,
+            is_server_side: record.apply_method.as_deref() == Some("ssa"),
             manifest: record.manifest,
             objects: OnceCell::new(),
         })
     }
 
+    /// The rendered documents. One that cannot be read is `None`, and does not hide the others.
+    pub fn documents(&self) -> impl Iterator<Item = Option<Value>> {
+        self.manifest.split("\n---\n").flat_map(|text| match permadiff::yaml::parse(text) {
+            Ok(documents) => documents.into_iter().map(|it| Some(it.into_value())).collect(),
+            Err(_) => vec![None],
+        })
+    }
+
     /// The objects as the chart rendered them.
-    pub fn objects(&self) -> &HashMap<Key, Value> {
+    pub(in crate::why) fn objects(&self) -> &HashMap<Key, Value> {
         self.objects.get_or_init(|| {
-            // One document that cannot be read must not hide the others.
-            let documents =
-                self.manifest.split("\n---\n").flat_map(permadiff::yaml::parse).flatten();
-            let keyed = documents.filter_map(|document| {
-                let object = document.into_value();
+            let keyed = self.documents().flatten().filter_map(|object| {
                 let namespace = text(&object, "/metadata/namespace").or(Some(&self.namespace));
                 Some((
                     Key::new(text(&object, "/kind")?, namespace, text(&object, "/metadata/name")?),
