@@ -5,6 +5,7 @@ mod credentials;
 mod exec_plugin;
 mod kind;
 mod kubeconfig;
+pub mod list;
 mod listing;
 mod route;
 mod target;

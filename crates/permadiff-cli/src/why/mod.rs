@@ -104,7 +104,8 @@ pub fn run(args: &WhyArgs) -> Result<ExitCode> {
     Ok(ExitCode::from(u8::from(has_needless)))
 }
 
-fn open(file: &Path) -> Result<Box<dyn Read>> {
+/// Opens an audit log; `-` is standard input.
+pub fn open(file: &Path) -> Result<Box<dyn Read>> {
     Ok(match file.as_os_str() == "-" {
         true => Box::new(io::stdin().lock()),
         false => Box::new(File::open(file).with_context(|| display_name(file))?),

@@ -13,11 +13,10 @@ use kube::core::Request;
 use permadiff::object::{controller, group, is_workload};
 use permadiff_kube::Syncer;
 use permadiff_loops::why::{Evidence, Source};
-use serde::Deserialize;
-use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use crate::cluster::Kind;
+use crate::cluster::list::{List, check_namespace, is_name, reason};
 
 const PAGE: u32 = 5000;
 /// A Helm release may take a megabyte.
@@ -51,12 +50,6 @@ impl fmt::Display for Subject {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}/{}", self.kind, self.name)
     }
-}
-
-/// Whether it can stand in a URL as it is.
-fn is_name(text: &str) -> bool {
-    text.starts_with(|c: char| c.is_ascii_alphanumeric())
-        && text.chars().all(|c| c.is_ascii_alphanumeric() || "-._:".contains(c))
 }
 
 /// One list to read.
@@ -97,13 +90,6 @@ impl Query {
         let parameters = ListParams::default().labels(&labels).limit(PAGE_OF_RELEASES);
         Self { parameters, ..Self::new(Source::HelmReleases) }
     }
-}
-
-#[derive(Deserialize)]
-struct Page<'a> {
-    metadata: Value,
-    #[serde(borrow)]
-    items: Option<Vec<&'a RawValue>>,
 }
 
 pub(super) struct Reader {
@@ -161,7 +147,7 @@ impl Reader {
         sources.extend([Source::Pods, Source::Events]);
         let count = self.list_all(sources.into_iter().map(Query::new), evidence).await?;
         if count == 0 {
-            self.check_namespace().await?;
+            check_namespace(&self.client, self.namespace()).await?;
         }
         if owns_others {
             self.read_owners(&served, evidence).await?;
@@ -239,34 +225,13 @@ impl Reader {
     }
 
     async fn list(&self, query: &Query, evidence: &RefCell<&mut Evidence>) -> Result<usize> {
-        let collection = Request::new(query.kind.url_path(self.namespace()));
-        let (mut parameters, mut count) = (query.parameters.clone(), 0);
-        loop {
-            let request = match query.source {
-                Source::Secrets | Source::Owners => collection.list_metadata(&parameters),
-                _ => collection.list(&parameters),
-            };
-            let text = self.client.request_text(request?).await?;
-            let page: Page<'_> = serde_json::from_str(&text)?;
-            for item in page.items.into_iter().flatten() {
-                evidence.borrow_mut().add(query.kind.with_type(item.get().parse()?));
-                count += 1;
-            }
-            match page.metadata["continue"].as_str().filter(|token| !token.is_empty()) {
-                Some(token) => parameters = parameters.continue_token(token),
-                None => return Ok(count),
-            }
-        }
-    }
-
-    /// The server lists a namespace that does not exist as an empty one.
-    async fn check_namespace(&self) -> Result<()> {
-        let Some(name) = self.namespace() else { return Ok(()) };
-        let request = Request::new("/api/v1/namespaces").get(name, &GetParams::default())?;
-        let answer = self.client.request_text(request).await;
-        let is_missing = matches!(answer, Err(kube::Error::Api(status)) if status.code == 404);
-        ensure!(!is_missing, "the namespace {name} does not exist");
-        Ok(())
+        let list = List {
+            kind: &query.kind,
+            namespace: self.namespace(),
+            parameters: query.parameters.clone(),
+            is_metadata_only: matches!(query.source, Source::Secrets | Source::Owners),
+        };
+        list.for_each(&self.client, |object| evidence.borrow_mut().add(object)).await
     }
 }
 
@@ -276,12 +241,4 @@ fn workload_sources(subject: &Value) -> Option<[Source; 2]> {
     let (api_version, kind) = (workload["apiVersion"].as_str()?, workload["kind"].as_str()?);
     let kind = if kind == "ReplicaSet" { "Deployment" } else { kind };
     Source::of_workload(kind).filter(|_| is_workload(api_version, kind))
-}
-
-/// The server's own words name the right that is missing.
-fn reason(error: anyhow::Error) -> String {
-    match error.downcast_ref() {
-        Some(kube::Error::Api(status)) => status.message.clone(),
-        _ => error.root_cause().to_string(),
-    }
 }
