@@ -77,6 +77,18 @@ impl RuleBuilder {
         self
     }
 
+    /// Requires a label, and matches its value against a glob.
+    pub fn label(mut self, key: impl Into<String>, glob: impl Into<String>) -> Self {
+        self.0.target.labels.push((key.into(), glob.into()));
+        self
+    }
+
+    /// Adds a glob for field managers whose values win.
+    pub fn ignore_manager(mut self, glob: impl Into<String>) -> Self {
+        self.0.ignore_managers.push(glob.into());
+        self
+    }
+
     /// Adds a path that is never compared.
     pub fn ignore(mut self, path: Path) -> Self {
         self.0.ignore.push(path);
