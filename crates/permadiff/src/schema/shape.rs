@@ -68,11 +68,13 @@ pub(crate) struct List {
     pub hint: Vec<String>,
     /// Whether several writers add items and none edits them, as with finalizers.
     pub is_shared: bool,
+    /// Whether only permadiff knows the keys, so that the server takes the list as one value.
+    pub has_own_keys: bool,
 }
 
 impl List {
     pub(crate) const fn new(item: Shape, order: Order, keys: Vec<String>) -> Self {
-        Self { item, order, keys, hint: Vec::new(), is_shared: false }
+        Self { item, order, keys, hint: Vec::new(), is_shared: false, has_own_keys: false }
     }
 }
 

@@ -116,7 +116,11 @@ impl Line {
             "ordered" => field.shape.list_mut()?.order = Order::Ordered,
             "unordered" => field.shape.list_mut()?.order = Order::Unordered,
             "references" => field.shape.list_mut()?.order = Order::References,
-            "keys" => field.shape.list_mut()?.keys = names(argument),
+            "keys" => {
+                let list = field.shape.list_mut()?;
+                list.has_own_keys |= list.keys.is_empty();
+                list.keys = names(argument);
+            }
             "hint" => field.shape.list_mut()?.hint = names(argument),
             "shared" => field.shape.list_mut()?.is_shared = true,
             "skipped" => field.skipped = true,
