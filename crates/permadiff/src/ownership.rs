@@ -12,10 +12,14 @@
 //! # Ok::<(), permadiff::Error>(())
 //! ```
 
+mod holdings;
+
 use std::fmt;
 
 use serde_json::Value;
 
+#[doc(hidden)]
+pub use self::holdings::{Held, Holdings};
 use crate::evidence::autopilot;
 use crate::evidence::managers::{self, Hold, Manager};
 use crate::meaning::Slot;
@@ -40,6 +44,21 @@ impl<'a> Entry<'a> {
     /// When it last changed a value, in RFC 3339 and UTC. Empty if the entry does not say.
     pub fn time(&self) -> &str {
         self.0.time()
+    }
+
+    /// Whether it comes from server-side apply.
+    pub fn is_apply(&self) -> bool {
+        self.0.is_apply()
+    }
+
+    /// Whether it comes from a write to a subresource, such as `scale`.
+    pub fn is_through_subresource(&self) -> bool {
+        self.0.through_subresource
+    }
+
+    /// Whether it holds this annotation of the object.
+    pub fn holds_annotation(&self, key: &str) -> bool {
+        self.0.wrote_annotation(key)
     }
 
     /// How many fields and list items it holds.
@@ -125,19 +144,22 @@ fn start(object: &Value) -> Trail<'_> {
 /// `None` if the path leads through a list item that the object lacks.
 fn follow<'a>(object: &'a Value, path: &'a Path) -> Option<Trail<'a>> {
     let mut trail = start(object);
-    for segment in path.segments() {
-        let here = trail.here();
-        let value = here.live.unwrap_or(&json::NULL);
-        if let Segment::Field(key) = segment {
-            let (name, slot) = here.slot.entry(value, key)?;
-            trail.enter_field(name, slot, None, value.get(&**key));
-        } else {
-            let is_meant = |(index, item): &(usize, &'a Value)| {
-                segment.matches_item(Some(*index), |key| here.slot.item().key_text(item, key))
-            };
-            let (index, item) = json::items(value).iter().enumerate().find(is_meant)?;
-            trail.enter_item(Item { index, ..Item::default() }, None, Some(item));
-        }
-    }
+    path.segments().iter().try_for_each(|segment| step(&mut trail, segment))?;
     Some(trail)
+}
+
+fn step<'a>(trail: &mut Trail<'a>, segment: &'a Segment) -> Option<()> {
+    let here = trail.here();
+    let value = here.live.unwrap_or(&json::NULL);
+    if let Segment::Field(key) = segment {
+        let (name, slot) = here.slot.entry(value, key)?;
+        trail.enter_field(name, slot, None, value.get(&**key));
+    } else {
+        let is_meant = |(index, item): &(usize, &'a Value)| {
+            segment.matches_item(Some(*index), |key| here.slot.item().key_text(item, key))
+        };
+        let (index, item) = json::items(value).iter().enumerate().find(is_meant)?;
+        trail.enter_item(Item { index, ..Item::default() }, None, Some(item));
+    }
+    Some(())
 }
