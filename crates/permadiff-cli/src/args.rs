@@ -7,7 +7,7 @@ use std::path::Path;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::diff::kubectl::KubectlDiffArgs;
-use crate::{apply, diff, guard, helm, hold, loops, proxy, rules, shell, why};
+use crate::{apply, diff, drift, guard, helm, hold, loops, proxy, rules, shell, why};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -42,6 +42,7 @@ pub enum Command {
     Helm(helm::HelmArgs),
     Watch(loops::WatchArgs),
     Explain(loops::ExplainArgs),
+    Drift(drift::DriftArgs),
     Why(why::WhyArgs),
     Hold(hold::HoldArgs),
     Guard(guard::GuardArgs),

@@ -5,6 +5,7 @@ mod args;
 mod cluster;
 mod compare;
 mod diff;
+mod drift;
 mod guard;
 mod helm;
 mod hold;
@@ -46,6 +47,7 @@ fn run(command: Command) -> Result<ExitCode> {
         Command::Helm(args) => helm::run(&args),
         Command::Watch(args) => loops::watch(args),
         Command::Explain(args) => loops::explain(args),
+        Command::Drift(args) => drift::run(args),
         Command::Why(args) => why::run(&args),
         Command::Hold(args) => hold::run(&args),
         Command::Guard(args) => guard::run(args),
