@@ -1,6 +1,6 @@
-//! Learns [rules](permadiff::Rules) from evidence, checks them, and translates them for other tools.
+//! Learns [rules](permadiff::Rules) from evidence, checks them, and translates them to and from other tools.
 //!
-//! All three work on [`Pair`]s of a desired and a live object. The crate does no I/O.
+//! All of these work on [`Pair`]s of a desired and a live object. The crate does no I/O.
 //!
 //! ```
 //! use permadiff::Comparer;
@@ -23,11 +23,13 @@
 
 mod check;
 mod export;
+mod import;
 mod learn;
 mod pair;
 mod stable_path;
 
 pub use check::{MatchedObject, Usage, check};
 pub use export::{Export, Tool, export};
+pub use import::{Import, Origin};
 pub use learn::{Finding, Learner};
 pub use pair::Pair;

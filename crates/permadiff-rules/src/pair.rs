@@ -13,7 +13,7 @@ pub struct Pair {
     pub(crate) live: Value,
     pub(crate) report: Report,
     previous: Value,
-    comparer: Comparer,
+    pub(crate) comparer: Comparer,
 }
 
 /// The name of an object, as its manifest or a finding gives it.

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 
 use super::pairs::{ObjectArgs, Setup};
 use crate::cluster::ClusterArgs;
@@ -49,7 +49,10 @@ enum Tool {
     #[value(alias = "argo-cd")]
     Argocd,
     /// A HelmRelease's driftDetection.ignore
+    #[value(alias = "flux-helmrelease")]
     Flux,
+    /// A Kustomization's ignore
+    FluxKustomization,
     /// The operator's ignored_annotations
     PostgresOperator,
 }
@@ -57,6 +60,10 @@ enum Tool {
 pub fn run(args: &ExportArgs) -> Result<ExitCode> {
     let compare = super::with_rule_files(&args.compare, &args.files);
     if compare.rule_files().is_empty() && args.objects.desired.is_empty() {
+        ensure!(
+            compare.profile.is_empty(),
+            "a profile is exported for the objects that the platform has edited; name them with -f"
+        );
         bail!("found nothing to export; name a rule file, or objects with -f");
     }
     let setup = Setup::new(&compare)?;
@@ -64,6 +71,7 @@ pub fn run(args: &ExportArgs) -> Result<ExitCode> {
     let tool = match args.to {
         Tool::Argocd => permadiff_rules::Tool::ArgoCd,
         Tool::Flux => permadiff_rules::Tool::Flux,
+        Tool::FluxKustomization => permadiff_rules::Tool::FluxKustomization,
         Tool::PostgresOperator => permadiff_rules::Tool::PostgresOperator,
     };
     let export = permadiff_rules::export(tool, &setup.rules, &pairs);

@@ -2,6 +2,7 @@
 
 mod check;
 mod export;
+mod import;
 mod learn;
 mod pairs;
 
@@ -16,9 +17,10 @@ const EXAMPLES: &str = "\
 Examples:
   permadiff rules learn -f manifests/ --server >> .permadiff.yaml    Write rules for what webhooks do
   permadiff rules check -f manifests/                                Show what each rule matches
-  permadiff rules export --to argocd -f manifests/                   Translate them for Argo CD";
+  permadiff rules export --to argocd -f manifests/                   Translate them for Argo CD
+  permadiff rules import --from argocd application.yaml              Take over Argo CD's rules";
 
-/// Write rules from evidence, test them, and translate them for other tools
+/// Write rules from evidence, test them, and translate them to and from other tools
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct RulesArgs {
@@ -31,6 +33,7 @@ enum Command {
     Learn(learn::LearnArgs),
     Check(check::CheckArgs),
     Export(export::ExportArgs),
+    Import(import::ImportArgs),
 }
 
 pub fn run(args: RulesArgs) -> Result<ExitCode> {
@@ -38,6 +41,7 @@ pub fn run(args: RulesArgs) -> Result<ExitCode> {
         Command::Learn(args) => learn::run(&args),
         Command::Check(args) => check::run(&args),
         Command::Export(args) => export::run(&args),
+        Command::Import(args) => import::run(&args),
     }
 }
 

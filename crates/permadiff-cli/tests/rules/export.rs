@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{self, PAIR, Sandbox, widget};
+use crate::support::{self, PAIR, Sandbox, deployment, widget};
 
 /// The exported list, and the warnings.
 fn export(sandbox: &Sandbox, tool: &str, flags: &str) -> (Value, String) {
@@ -10,6 +10,7 @@ fn export(sandbox: &Sandbox, tool: &str, flags: &str) -> (Value, String) {
     let pointer = match tool {
         "argocd" => "/spec/ignoreDifferences",
         "flux" => "/spec/driftDetection/ignore",
+        "flux-kustomization" => "/spec/ignore",
         _ => "/configuration/kubernetes/ignored_annotations",
     };
     (support::parse(&output.stdout).pointer(pointer).expect("the list").clone(), output.stderr)
@@ -134,4 +135,92 @@ fn zero_is_absent_is_exported_only_for_the_zeros_that_the_objects_have() {
     let (argocd, _) = export(&sandbox, "argocd", &flags);
     assert_eq!(argocd[0]["jqPathExpressions"], json!([".spec.on | select(. == false)"]));
     assert_eq!(export(&sandbox, "flux", &flags).0[0]["paths"], json!(["/spec/on"]));
+}
+
+#[test]
+fn argocd_is_warned_of_each_list_that_a_sync_would_freeze() {
+    let pod = |path: &str| format!("spec.template.spec.{path}");
+    for (kind, path, list) in [
+        ("Deployment", pod("containers[name=a].image"), None),
+        ("Deployment", pod("containers[*].env[name=A]"), None),
+        ("Deployment", pod("tolerations"), None),
+        ("Deployment", pod("tolerations[key=a]"), Some(pod("tolerations"))),
+        ("Deployment", pod("containers[*].args[0]"), Some(pod("containers[*].args"))),
+        (
+            "StatefulSet",
+            "spec.volumeClaimTemplates[*].spec".into(),
+            Some("spec.volumeClaimTemplates".into()),
+        ),
+        ("Widget", pod("containers[name=a].image"), Some(pod("containers"))),
+    ] {
+        let sandbox = Sandbox::new();
+        sandbox.write_rules(&json!([{"match": {"kind": kind}, "ignore": [path]}]));
+        let run = sandbox.succeed("rules export --to argocd rules.yaml");
+        match list.map(|list| format!("keep all of live's {list}, and drop your own edits")) {
+            Some(caution) => drop(run.prints(&caution).warns(&caution)),
+            None => assert_eq!(run.stderr, "", "{path}"),
+        }
+    }
+    let (sandbox, flags) = Sandbox::with_case("route-schema-defaults");
+    sandbox
+        .succeed(&format!("rules export --to argocd {flags}"))
+        .warns("write the value as live has it");
+}
+
+#[test]
+fn an_empty_export_says_why() {
+    let [one, two] = [1, 2].map(|x| widget("w", json!({"x": x})));
+    for (live, why) in [
+        (one.clone(), "do not differ"),
+        (two, "only real changes"),
+        (widget("w", json!({"x": 1, "y": 1})), "passes over"),
+        (widget("other", json!({})), "no object has a live side"),
+    ] {
+        for tool in ["argocd", "flux", "flux-kustomization"] {
+            let run = Sandbox::with_pair(&one, &live)
+                .succeed(&format!("rules export --to {tool} {PAIR}"));
+            run.prints(why).warns(why);
+        }
+    }
+    Sandbox::new().run("rules export --to flux --profile aks").fails("name them with -f");
+}
+
+#[test]
+fn flux_gets_what_aks_adds_after_the_write_even_without_managed_fields() {
+    let webhook = |selector| {
+        json!({
+            "apiVersion": "admissionregistration.k8s.io/v1", "kind": "MutatingWebhookConfiguration",
+            "metadata": {"name": "w"}, "webhooks": [{"name": "a", "namespaceSelector": selector}],
+        })
+    };
+    let own = json!({"key": "team", "operator": "Exists"});
+    let added =
+        json!({"key": "kubernetes.azure.com/managedby", "operator": "NotIn", "values": ["aks"]});
+    let paths = |desired: Value, live: Value| {
+        let sandbox = Sandbox::with_pair(&webhook(desired), &webhook(live));
+        ["flux", "flux-kustomization"]
+            .map(|tool| export(&sandbox, tool, PAIR).0[0]["paths"][0].clone())
+    };
+    let list = "/webhooks/0/namespaceSelector/matchExpressions";
+    assert_eq!(
+        paths(json!({"matchExpressions": [own]}), json!({"matchExpressions": [own, added]})),
+        [json!(format!("{list}/1")), json!(list)]
+    );
+    assert_eq!(
+        paths(Value::Null, json!({"matchExpressions": [added]})),
+        [Value::Null, Value::Null]
+    );
+}
+
+#[test]
+fn a_kustomization_never_gets_a_position_that_names_another_item_in_the_manifest() {
+    let [app, proxy] = ["app", "proxy"].map(|name| json!({"name": name, "image": name}));
+    let sandbox = Sandbox::with_pair(
+        &deployment("web", json!({"containers": [app]})),
+        &deployment("web", json!({"containers": [proxy, app]})),
+    );
+    sandbox.write_rules(&json!([{"ignore": ["spec.template.spec.containers[name=app].image"]}]));
+    let (list, warnings) = export(&sandbox, "flux-kustomization", &format!("rules.yaml {PAIR}"));
+    assert_eq!(list, json!([]));
+    assert!(warnings.contains("the wrong item"), "{warnings}");
 }

@@ -6,6 +6,7 @@ mod check;
 mod cluster;
 mod export;
 mod findings;
+mod import;
 mod learn;
 mod removal;
 #[allow(dead_code, reason = "shared with the tests of the other commands")]

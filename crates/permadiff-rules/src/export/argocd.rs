@@ -8,7 +8,7 @@ use permadiff::{Path, Reason, Rule, Segment, credential, glob};
 use serde_json::Value;
 
 use super::exclusion::{self, Exclusion, Explained};
-use super::{Input, Warnings, jq};
+use super::{Input, Warnings, atomic, jq};
 use crate::pair::{Id, Pair};
 use crate::stable_path::{at_any_index, ends_in_index};
 
@@ -17,6 +17,8 @@ const PREAMBLE: &str = "\
 # has RespectIgnoreDifferences=true.
 spec:
   ignoreDifferences:";
+
+const RULE_REMEDY: &str = "leave that option off for this Application";
 
 /// Argo CD takes globs for group and kind, but only exact names.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -32,6 +34,8 @@ struct Entry {
     pointers: BTreeSet<String>,
     expressions: BTreeSet<(DeletionOrder, String)>,
     managers: BTreeSet<String>,
+    /// The lists that it reaches into, and that a sync replaces whole.
+    atomic_lists: BTreeSet<Path>,
 }
 
 /// Argo CD deletes the paths in order. Deleting an item renumbers those after it, so they go first.
@@ -51,6 +55,12 @@ pub(super) fn export(input: &Input<'_>, warnings: &mut Warnings) -> String {
         for place in Exclusion::all_of(rule, warnings) {
             if entry.add(&place.path, guard.as_deref(), None) {
                 place.warn_if_wider(warnings);
+                if let Some(list) =
+                    atomic::list_for_rule(rule, &place.path, input.selected_by(rule))
+                {
+                    warnings.add(format!("{place}: {}; {RULE_REMEDY}", hazard(&list)));
+                    entry.atomic_lists.insert(list);
+                }
             } else {
                 warnings.left_out(&place, "jq has no such step");
             }
@@ -68,6 +78,15 @@ pub(super) fn export(input: &Input<'_>, warnings: &mut Warnings) -> String {
         let entry =
             entries.entry((Selector::of(&difference.pair.id), difference.caption())).or_default();
         let path = difference.stable_path();
+        if let Some(list) = atomic::list(difference.pair, &path) {
+            warnings.add(format!(
+                "{}: {}; {}",
+                difference.pair,
+                hazard(&list),
+                remedy(&difference)
+            ));
+            entry.atomic_lists.insert(list);
+        }
         match harmless_values(&difference, &path) {
             Some(values) => {
                 entry.add(&at_any_index(&path), None, Some(&values));
@@ -80,6 +99,26 @@ pub(super) fn export(input: &Input<'_>, warnings: &mut Warnings) -> String {
     }
     text.extend(entries.iter().map(|((selector, caption), entry)| entry.render(caption, selector)));
     if text.is_empty() { format!("{PREAMBLE} []\n") } else { format!("{PREAMBLE}\n{text}") }
+}
+
+/// That option copies what is ignored from live into the manifest by a merge patch, in which such a
+/// list is one value.
+fn hazard(list: &Path) -> String {
+    format!(
+        "with RespectIgnoreDifferences=true, a sync can keep all of live's {list}, and drop your own edits to that list"
+    )
+}
+
+fn remedy(difference: &Explained<'_>) -> &'static str {
+    match difference.ignored.reason() {
+        Reason::Default | Reason::Equivalent => {
+            "leave that option off or, better, write the value as live has it and drop this entry"
+        }
+        Reason::Admission => {
+            "leave that option off or, better, add live's item to the manifest and drop this entry"
+        }
+        _ => RULE_REMEDY,
+    }
 }
 
 /// Whether Argo CD's default three-way comparison would call this a difference. It knows the
@@ -195,6 +234,9 @@ impl Entry {
         };
         [
             yaml::comment("  ", caption),
+            (self.atomic_lists.iter())
+                .map(|list| yaml::comment("  ", &format!("Caution: {}.", hazard(list))))
+                .collect(),
             yaml::entry("  - ", "group", &selector.group),
             yaml::entry(INDENT, "kind", &selector.kind),
             optional("namespace", &selector.namespace),

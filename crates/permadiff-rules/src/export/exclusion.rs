@@ -7,7 +7,7 @@ use std::rc::Rc;
 use permadiff::{Ignored, Path, Reason, Rule, Segment, glob};
 use serde_json::Value;
 
-use super::{Input, Warnings};
+use super::{Input, Warnings, atomic};
 use crate::Pair;
 use crate::stable_path::StablePaths;
 
@@ -145,13 +145,9 @@ impl Explained<'_> {
     /// Whether it lies in a list that desired sets and that a write replaces whole. Only there does
     /// a tool that merges notice what only live has.
     pub fn is_in_atomic_list(&self) -> bool {
-        let path = self.ignored.path();
-        path.segments().iter().enumerate().any(|(depth, segment)| {
-            let list = &path.segments()[..depth];
-            let is_atomic = segment.is_index()
-                || (segment.is_item() && (self.is_custom_resource() || is_claim_templates(list)));
-            is_atomic && self.paths.get(&self.pair.desired, list).is_some_and(Value::is_array)
-        })
+        let list = atomic::list(self.pair, self.ignored.path());
+        list.and_then(|it| self.paths.get(&self.pair.desired, it.segments()))
+            .is_some_and(Value::is_array)
     }
 
     /// Whether two spellings differ even after a round trip through Kubernetes' own types, which
@@ -200,9 +196,4 @@ impl Explained<'_> {
         }
         .to_owned()
     }
-}
-
-/// permadiff names claim templates by key, but the server replaces the list whole.
-fn is_claim_templates(list: &[Segment]) -> bool {
-    matches!(list.last(), Some(Segment::Field(name)) if name == "volumeClaimTemplates")
 }

@@ -1,6 +1,7 @@
 //! Translates rules into the settings of other tools.
 
 mod argocd;
+mod atomic;
 mod exclusion;
 mod flux;
 mod jq;
@@ -10,6 +11,7 @@ mod regex;
 use std::collections::{HashMap, HashSet};
 use std::fmt::Display;
 
+use permadiff::yaml::write as yaml;
 use permadiff::{Rule, Rules};
 
 use crate::Pair;
@@ -24,6 +26,8 @@ pub enum Tool {
     Flux,
     /// The `ignored_annotations` of Zalando's postgres-operator.
     PostgresOperator,
+    /// The `ignore` of a Flux Kustomization.
+    FluxKustomization,
 }
 
 /// Settings for another tool, and how they differ from the rules.
@@ -49,9 +53,10 @@ impl Export {
 /// rule and that the tool would report.
 pub fn export(tool: Tool, rules: &Rules, pairs: &[Pair]) -> Export {
     let (input, mut warnings) = (Input::new(rules, pairs), Warnings::default());
-    let text = match tool {
+    let mut text = match tool {
         Tool::ArgoCd => argocd::export(&input, &mut warnings),
-        Tool::Flux => flux::export(&input, &mut warnings),
+        Tool::Flux => flux::export(flux::Kind::HelmRelease, &input, &mut warnings),
+        Tool::FluxKustomization => flux::export(flux::Kind::Kustomization, &input, &mut warnings),
         Tool::PostgresOperator => postgres::export(&input, &mut warnings),
     };
     for pair in pairs.iter().filter(|pair| !pair.report.changes().is_empty()) {
@@ -60,6 +65,11 @@ pub fn export(tool: Tool, rules: &Rules, pairs: &[Pair]) -> Export {
         warnings.add(format!(
             "{pair}: the export does not hide {count} real {changes}; `permadiff diff` has the details, and `permadiff rules learn` writes rules"
         ));
+    }
+    if text.ends_with(" []\n") {
+        let why = format!("the export is empty: {}", input.why_nothing());
+        text = yaml::comment("", &why) + &text;
+        warnings.add(why);
     }
     Export { text, warnings: warnings.in_order }
 }
@@ -80,6 +90,27 @@ impl<'a> Input<'a> {
             }
         }
         Self { rules, pairs, selected }
+    }
+
+    fn why_nothing(&self) -> String {
+        let ignored: usize = self.pairs.iter().map(|pair| pair.report.ignored().len()).sum();
+        let has_changes = self.pairs.iter().any(|pair| !pair.report.changes().is_empty());
+        let rules = match self.rules.iter().next() {
+            Some(_) => "no rule has a part that the tool can take",
+            None => "there are no rules",
+        };
+        let objects = match ignored {
+            _ if self.pairs.is_empty() => "no objects were given",
+            _ if !self.pairs.iter().any(Pair::has_live) => {
+                "no object has a live side to compare with"
+            }
+            _ if has_changes => {
+                "the tool would report only real changes, which a sync or a rule must settle"
+            }
+            0 => "the objects do not differ from their manifests",
+            _ => "the tool passes over the objects' harmless differences by itself",
+        };
+        format!("{rules}, and {objects}")
     }
 
     fn selected_by(&self, rule: *const Rule) -> impl Iterator<Item = &'a Pair> {
