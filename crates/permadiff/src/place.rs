@@ -104,3 +104,8 @@ pub fn has_rule_on(comparer: &Comparer, live: &Value, path: &Path) -> bool {
         covering.iter().any(|rule| rule.path.last_field() == path.last_field())
     })
 }
+
+/// Billionths in a quantity. `None` for any other value, or one too large.
+pub fn nanos(quantity: &Value) -> Option<i128> {
+    crate::quantity::Quantity::from_json(quantity)?.nanos()
+}
