@@ -20,6 +20,7 @@ use jiff::SignedDuration;
 pub use kind::Kind;
 use kube::{Client, Config};
 pub use listing::Listing;
+pub use route::{is_loopback, without_password};
 pub use target::Target;
 
 use crate::print;

@@ -42,7 +42,7 @@ pub(super) fn proxy_url(configured: Option<&str>, server: &Uri) -> Result<Option
     url.transpose().with_context(|| format!("{name} is not a URL"))
 }
 
-fn is_loopback(server: &Uri) -> bool {
+pub fn is_loopback(server: &Uri) -> bool {
     let host = server.host().unwrap_or_default().trim_matches(['[', ']']);
     host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
 }
@@ -84,7 +84,7 @@ pub(super) fn route(config: &Config, tls: &ClientConfig) -> Result<Route> {
 }
 
 /// A URL as messages show it.
-pub(super) fn without_password(url: &Uri) -> String {
+pub fn without_password(url: &Uri) -> String {
     let text = url.to_string();
     let login = url.authority().and_then(|authority| authority.as_str().rsplit_once('@'));
     let text = login.map_or(text.clone(), |(login, _)| text.replacen(&format!("{login}@"), "", 1));

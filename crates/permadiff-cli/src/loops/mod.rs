@@ -1,7 +1,7 @@
 //! `permadiff watch` and `permadiff explain`.
 
 mod explain;
-mod output;
+pub mod output;
 mod watch;
 
 use std::process::ExitCode;

@@ -26,14 +26,24 @@ const LEAD_IN: usize = 30;
 /// How many of the folded no-ops are named.
 const LISTED_NO_OPS: usize = 10;
 
-pub(super) struct Output {
+pub struct Output {
     format: Format,
     verbose: bool,
+    has_stopgaps: bool,
 }
 
 impl Output {
-    pub(super) fn new(format: Format, verbose: bool) -> Self {
-        Self { format, verbose }
+    pub fn new(format: Format, verbose: bool) -> Self {
+        Self { format, verbose, has_stopgaps: true }
+    }
+
+    /// Leaves out the stopgaps, which are for those who cannot change the operator.
+    pub fn for_author(self) -> Self {
+        Self { has_stopgaps: false, ..self }
+    }
+
+    fn stopgaps(&self, finding: &Finding) -> Vec<String> {
+        if self.has_stopgaps { finding.stopgaps() } else { Vec::new() }
     }
 
     /// Prints the most harmful first. For a person, several no-ops become one list at the end.
@@ -92,7 +102,7 @@ impl Output {
     }
 
     /// Sums up the run. Only text has room for that on standard output.
-    pub(super) fn summary(&self, summary: &str) -> io::Result<()> {
+    pub fn summary(&self, summary: &str) -> io::Result<()> {
         for line in summary.lines() {
             match self.format {
                 Format::Text => writeln!(io::stdout(), "{}", Printable(line))?,
@@ -102,7 +112,7 @@ impl Output {
         Ok(())
     }
 
-    fn text(&self, out: &mut impl Write, finding: &Finding) -> io::Result<()> {
+    pub fn text(&self, out: &mut impl Write, finding: &Finding) -> io::Result<()> {
         let (label, style) =
             if finding.is_suspect() { ("suspect", SUSPECT) } else { ("loop", LOOP) };
         let (object, cause) = (finding.object().to_string(), finding.cause());
@@ -128,7 +138,7 @@ impl Output {
         let mut rows = facts(finding);
         rows.extend(finding.evidence().iter().map(|sentence| ("evidence", sentence.clone())));
         rows.push(("fix", finding.fix().to_owned()));
-        rows.extend(finding.stopgaps().into_iter().map(|stopgap| ("today", stopgap)));
+        rows.extend(self.stopgaps(finding).into_iter().map(|stopgap| ("today", stopgap)));
         let mut above = "";
         for (label, text) in rows {
             writeln!(out, "  {:<10}{}", if label == above { "" } else { label }, Printable(&text))?;
@@ -137,7 +147,7 @@ impl Output {
         writeln!(out)
     }
 
-    fn bug_report(&self, out: &mut impl Write, finding: &Finding) -> io::Result<()> {
+    pub fn bug_report(&self, out: &mut impl Write, finding: &Finding) -> io::Result<()> {
         let (object, cause) = (markdown_code(&finding.object().to_string()), finding.cause());
         let verb = if finding.is_suspect() { "may be" } else { "is" };
         writeln!(out, "## {object} {verb} in an update loop: {}\n", cause.summary())?;
@@ -160,7 +170,7 @@ impl Output {
         for (heading, sentences) in [
             ("Evidence", finding.evidence()),
             ("Suggested fix", &fix),
-            ("Workaround", &finding.stopgaps()),
+            ("Workaround", &self.stopgaps(finding)),
         ] {
             if !sentences.is_empty() {
                 writeln!(out, "\n### {heading}")?;
@@ -192,13 +202,13 @@ impl Output {
 }
 
 /// Tells the person at the terminal how the run is going.
-pub(super) fn status(message: impl Display) {
+pub fn status(message: impl Display) {
     // With standard error closed, there is nowhere left to report to.
     let _ = writeln!(io::stderr(), "{}", Printable(&message.to_string()));
 }
 
 /// To the second, unless it is less than one.
-pub(super) fn duration(duration: Duration) -> String {
+pub fn duration(duration: Duration) -> String {
     let millis = if duration.as_secs() == 0 {
         duration.as_millis()
     } else {
