@@ -7,7 +7,7 @@ use std::path::Path;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::diff::kubectl::KubectlDiffArgs;
-use crate::{apply, diff, drift, guard, helm, hold, loops, proxy, rules, shell, why};
+use crate::{apply, diff, drift, guard, helm, hold, loops, provoke, proxy, rules, shell, why};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -48,6 +48,7 @@ pub enum Command {
     Guard(guard::GuardArgs),
     Proxy(Box<proxy::ProxyArgs>),
     Rules(rules::RulesArgs),
+    Provoke(Box<provoke::ProvokeArgs>),
     Completions(shell::CompletionsArgs),
     Man(shell::ManArgs),
 }

@@ -13,6 +13,7 @@ mod input;
 mod loops;
 mod preview;
 mod print;
+mod provoke;
 mod proxy;
 mod rules;
 mod serve;
@@ -53,6 +54,7 @@ fn run(command: Command) -> Result<ExitCode> {
         Command::Guard(args) => guard::run(args),
         Command::Proxy(args) => proxy::run(*args),
         Command::Rules(args) => rules::run(args),
+        Command::Provoke(args) => provoke::run(*args),
         Command::Completions(args) => shell::completions(&args),
         Command::Man(args) => shell::man(&args),
     }

@@ -5,10 +5,14 @@
 
 mod error;
 mod guard;
+#[doc(hidden)]
+pub mod platform;
 mod proxy;
 mod server;
 mod start_order;
 
 pub use error::Error;
 pub use guard::Guard;
+#[doc(hidden)]
+pub use proxy::tap;
 pub use proxy::{ListeningProxy, Proxy};

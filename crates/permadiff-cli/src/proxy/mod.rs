@@ -1,6 +1,6 @@
 //! `permadiff proxy`: stands between an unmodified operator and the API server.
 
-mod command;
+pub mod command;
 mod inject;
 mod pod;
 mod sidecar;
@@ -147,6 +147,13 @@ fn resource(text: &str) -> Result<String, &'static str> {
     }
 }
 
+/// How a proxy reaches the server. The operator sets its own deadlines and asks for its own encodings.
+pub fn upstream_config(cluster: &ClusterArgs) -> Result<kube::Config> {
+    let mut config = cluster.config()?;
+    (config.read_timeout, config.disable_compression) = (None, true);
+    Ok(config)
+}
+
 pub fn run(args: ProxyArgs) -> Result<ExitCode> {
     match &args.action {
         Some(Action::Inject(args)) => return inject::run(args),
@@ -156,9 +163,7 @@ pub fn run(args: ProxyArgs) -> Result<ExitCode> {
         None => {}
     }
     let comparer = args.compare.comparer()?;
-    let mut config = args.cluster.config()?;
-    // The operator sets its own deadlines and asks for its own encodings.
-    (config.read_timeout, config.disable_compression) = (None, true);
+    let mut config = upstream_config(&args.cluster)?;
     if args.command.is_empty() {
         config.auth_info = kube::config::AuthInfo::default();
     }

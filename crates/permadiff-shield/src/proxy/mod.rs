@@ -13,6 +13,7 @@ mod postgres;
 mod recheck;
 mod relay;
 mod route;
+pub mod tap;
 mod upstream;
 mod wire;
 mod write;
@@ -30,6 +31,7 @@ use tokio::sync::Semaphore;
 use self::notes::Notes;
 use self::postgres::Veto;
 use self::recheck::Rechecks;
+use self::tap::Observer;
 use self::write::Respellings;
 use crate::Error;
 use crate::server::Listener;
@@ -63,6 +65,7 @@ pub struct Proxy {
     token: Option<String>,
     certificate: Option<Certificate>,
     metrics: Option<SocketAddr>,
+    observer: Option<Arc<dyn Observer>>,
 }
 
 impl Proxy {
@@ -80,6 +83,7 @@ impl Proxy {
             token,
             certificate,
             metrics,
+            observer: None,
         }
     }
 
@@ -116,6 +120,12 @@ impl Proxy {
         Self { metrics: Some(address), ..self }
     }
 
+    /// Cures nothing, and is a [`tap`] for this observer instead.
+    #[doc(hidden)]
+    pub fn tap(self, observer: Arc<dyn Observer>) -> Self {
+        Self { observer: Some(observer), ..self }
+    }
+
     /// Binds the address. Port 0 takes a free one.
     ///
     /// # Errors
@@ -136,6 +146,7 @@ impl Proxy {
             resources: self.resources,
             report_only: self.report_only,
             token: self.token,
+            observer: self.observer,
             veto: self.vetoes.then(Veto::default),
             notes: Notes::new(&mut registry, self.report_only),
             rechecks,
@@ -232,6 +243,7 @@ struct Shared {
     resources: BTreeSet<String>,
     report_only: bool,
     token: Option<String>,
+    observer: Option<Arc<dyn Observer>>,
     veto: Option<Veto>,
     notes: Notes,
     rechecks: Rechecks,

@@ -25,10 +25,10 @@ use super::wire::Content;
 use super::write::Write;
 
 /// The API server's own limit.
-const LARGEST_BODY: usize = 3 * 1024 * 1024;
+pub(super) const LARGEST_BODY: usize = 3 * 1024 * 1024;
 /// A larger body waits its turn, since working on one takes many times its size.
 const LARGE_BODY: u64 = 128 * 1024;
-const BODY_TIMEOUT: Duration = Duration::from_secs(30);
+pub(super) const BODY_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub(super) type BoxError = Box<dyn Error + Send + Sync>;
 pub(super) type Body = UnsyncBoxBody<Bytes, BoxError>;
@@ -52,6 +52,9 @@ pub(super) async fn answer(proxy: Arc<Shared>, mut request: Request<Incoming>) -
     }
     let (mut head, body) = request.into_parts();
     drop_hop_headers(&mut head.headers);
+    if let Some(observer) = &proxy.observer {
+        return super::tap::answer(&proxy, observer, head, body).await;
+    }
     match route.zip(Form::accepted(&head.headers)) {
         Some((route, form)) => covered(proxy, head, body, route, form).await,
         None => forward(&proxy, head, unread(Vec::new(), body).await).await,
@@ -132,7 +135,11 @@ async fn write(
     response
 }
 
-async fn forward(proxy: &Shared, head: Parts, body: kube::client::Body) -> Response<Body> {
+pub(super) async fn forward(
+    proxy: &Shared,
+    head: Parts,
+    body: kube::client::Body,
+) -> Response<Body> {
     match proxy.client.send(Request::from_parts(head, body)).await {
         Ok(mut response) => {
             drop_hop_headers(response.headers_mut());
@@ -165,7 +172,7 @@ async fn tunnel(proxy: &Shared, mut request: Request<Incoming>) -> Response<Body
 }
 
 /// A request's body, of which `start` has been read, in the form that kube's client sends.
-async fn unread(start: Vec<u8>, rest: Incoming) -> kube::client::Body {
+pub(super) async fn unread(start: Vec<u8>, rest: Incoming) -> kube::client::Body {
     if rest.is_end_stream() {
         return start.into();
     }
@@ -180,7 +187,7 @@ async fn unread(start: Vec<u8>, rest: Incoming) -> kube::client::Body {
     answer.map_or_else(|_| Vec::new().into(), Response::into_body)
 }
 
-fn whole(mut reply: Reply) -> Response<Body> {
+pub(super) fn whole(mut reply: Reply) -> Response<Body> {
     drop_hop_headers(reply.headers_mut());
     reply.headers_mut().remove(CONTENT_LENGTH);
     reply.map(|bytes| Full::new(bytes).map_err(|never: Infallible| match never {}).boxed_unsync())

@@ -1,6 +1,5 @@
 //! Admission webhooks that run in the test's process and see one namespace.
 
-mod autopilot;
 mod mutations;
 mod server;
 
@@ -40,7 +39,7 @@ impl Webhook {
     /// Imitates GKE Autopilot as public bug reports describe it: rounds requests up, makes limits
     /// equal to them, tightens security contexts, adds a toleration and annotates what it adjusted.
     pub fn autopilot() -> Self {
-        Self::new(autopilot::mutate)
+        Self::new(permadiff_shield::platform::autopilot)
     }
 
     /// Rounds cpu requests and limits up to a multiple of 250m, and leaves no mark.

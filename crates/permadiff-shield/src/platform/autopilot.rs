@@ -1,15 +1,18 @@
 //! An imitation of GKE Autopilot, after <https://github.com/zalando/postgres-operator/issues/1646>.
 //! These are not Google's rules. Admitting its own output changes nothing.
 
+use permadiff::annotations::RESOURCE_ADJUSTMENT;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::mutations::{add_once, containers, millis, pod_spec, rounded_cpu, set_default};
+use super::{add_once, containers, pod_spec, set_default};
 
-const ANNOTATION: &str = "autopilot.gke.io/resource-adjustment";
+const CPU_STEP_MILLIS: u128 = 250;
 
-pub(super) fn mutate(workload: &mut Value) {
-    let pod = pod_spec(workload);
+/// Rounds requests up, makes limits equal to them, tightens security contexts, adds a toleration,
+/// and annotates what it adjusted.
+pub fn autopilot(workload: &mut Value) {
+    let Some(pod) = pod_spec(workload) else { return };
     let input = Summary::of(pod);
     for container in containers(pod) {
         adjust_resources(&mut container["resources"]);
@@ -21,10 +24,10 @@ pub(super) fn mutate(workload: &mut Value) {
         json!({"key": "kubernetes.io/arch", "operator": "Equal", "value": "amd64", "effect": "NoSchedule"}),
     );
     let output = Summary::of(pod);
-    if output != input {
-        let adjustment =
-            serde_json::to_string(&Adjustment { input, output, modified: true }).expect("JSON");
-        workload["metadata"]["annotations"][ANNOTATION] = adjustment.into();
+    if output != input
+        && let Ok(adjustment) = serde_json::to_string(&Adjustment { input, output, modified: true })
+    {
+        workload["metadata"]["annotations"][RESOURCE_ADJUSTMENT] = adjustment.into();
     }
 }
 
@@ -39,6 +42,19 @@ fn adjust_resources(resources: &mut Value) {
     set_default(&mut requests["ephemeral-storage"], json!("1Gi"));
     resources["limits"] = requests.clone();
     resources["requests"] = requests;
+}
+
+/// At least one step, spelled as the server stores it, so that a second pass changes nothing.
+pub fn rounded_cpu(cpu: &Value) -> Value {
+    match millis(cpu).div_ceil(CPU_STEP_MILLIS).max(1) * CPU_STEP_MILLIS {
+        whole if whole % 1000 == 0 => (whole / 1000).to_string().into(),
+        fraction => format!("{fraction}m").into(),
+    }
+}
+
+/// Thousandths in a quantity, or 0 for null.
+fn millis(quantity: &Value) -> u128 {
+    permadiff::place::nanos(quantity).map_or(0, |nanos| nanos.unsigned_abs().div_ceil(1_000_000))
 }
 
 #[derive(Serialize)]

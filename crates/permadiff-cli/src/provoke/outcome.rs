@@ -1,0 +1,102 @@
+//! What one provocation showed.
+
+use std::process::ExitCode;
+use std::time::Duration;
+
+use permadiff::Change;
+use permadiff_loops::Finding;
+
+use super::history::Known;
+use super::provocation::Provocation;
+use crate::print::counted;
+
+pub struct Outcome {
+    pub provocation: Provocation,
+    pub loops: Vec<Finding>,
+    pub unrepaired: Vec<Unrepaired>,
+    /// Why having no finding would prove nothing.
+    pub unchecked: Vec<String>,
+    /// The provocation found nothing to act on.
+    pub is_skipped: bool,
+    /// How much was tried.
+    pub evidence: String,
+    /// The limits of what was tried.
+    pub notes: Vec<String>,
+    /// The samples' fields that were respelled, each with its new value.
+    pub respelled: Vec<String>,
+    pub time: Duration,
+}
+
+/// An edit that the operator left in place. It has no changes if the object was deleted.
+pub struct Unrepaired {
+    pub object: Known,
+    /// From what the operator had set, as desired, to the edited value, as live.
+    pub changes: Vec<Change>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Verdict {
+    Passed,
+    Failed,
+    Unchecked,
+    Skipped,
+}
+
+impl Outcome {
+    pub fn new(provocation: Provocation) -> Self {
+        let (loops, unrepaired, unchecked, evidence, notes, respelled, time) = Default::default();
+        Self {
+            provocation,
+            loops,
+            unrepaired,
+            unchecked,
+            is_skipped: false,
+            evidence,
+            notes,
+            respelled,
+            time,
+        }
+    }
+
+    pub fn verdict(&self) -> Verdict {
+        match () {
+            () if !self.loops.is_empty() || !self.unrepaired.is_empty() => Verdict::Failed,
+            () if !self.unchecked.is_empty() => Verdict::Unchecked,
+            () if self.is_skipped => Verdict::Skipped,
+            () => Verdict::Passed,
+        }
+    }
+
+    /// The verdict with its grounds, in one line.
+    pub fn headline(&self) -> String {
+        match self.verdict() {
+            Verdict::Passed => format!("passed ({})", self.evidence),
+            Verdict::Skipped => format!("skipped: {}", self.provocation.needs()),
+            Verdict::Unchecked => format!("not checked: {}", self.unchecked.join("; ")),
+            Verdict::Failed if self.loops.is_empty() => {
+                format!("failed: {} not undone", counted(self.unrepaired.len(), "edit"))
+            }
+            Verdict::Failed => {
+                let each = self.loops.iter().map(|it| format!("{} ({})", it.object(), it.cause()));
+                let each: Vec<String> = each.collect();
+                format!("failed: {} in {}", counted(each.len(), "loop"), each.join(", "))
+            }
+        }
+    }
+
+    /// What the headline leaves out.
+    pub fn remarks(&self) -> impl Iterator<Item = &String> {
+        let is_failed = self.verdict() == Verdict::Failed;
+        self.unchecked.iter().filter(move |_| is_failed).chain(&self.notes)
+    }
+}
+
+/// A run in which every provocation was skipped has checked nothing.
+pub fn exit_code(outcomes: &[Outcome]) -> ExitCode {
+    let has = |verdict| outcomes.iter().any(|outcome| outcome.verdict() == verdict);
+    match () {
+        () if has(Verdict::Failed) => crate::CHANGED.into(),
+        () if has(Verdict::Unchecked) || !has(Verdict::Passed) => crate::FAILURE.into(),
+        () => ExitCode::SUCCESS,
+    }
+}
