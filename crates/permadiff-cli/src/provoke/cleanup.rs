@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use futures::{StreamExt, stream};
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::time::sleep;
 
 use super::api::{Api, MANAGER};
@@ -95,9 +95,12 @@ async fn await_removal(api: &Api, object: &Known, began: Instant) -> Result<bool
         } else if object.kind() == "Namespace" {
             // Emptying it is its controller's work, and envtest has none.
             return Ok(true);
-        } else if live["metadata"]["finalizers"].is_array() && !object.is_foundation() {
-            // The operator has stopped, so nobody else would clear its own.
-            api.patch(&object.path, MANAGER, &json!({"metadata": {"finalizers": null}})).await?;
+        } else if let Some(finalizers) = live["metadata"]["finalizers"].as_array() {
+            let kept: Vec<_> = finalizers.iter().filter(|it| began.elapsed() < grace(it)).collect();
+            if kept.len() < finalizers.len() && !object.is_foundation() {
+                api.patch(&object.path, MANAGER, &json!({"metadata": {"finalizers": kept}}))
+                    .await?;
+            }
         }
         if began.elapsed() > LONGEST_REMOVAL {
             return Ok(false);
@@ -105,6 +108,13 @@ async fn await_removal(api: &Api, object: &Known, began: Instant) -> Result<bool
         sleep(POLL).await;
     }
     Ok(true)
+}
+
+/// How long a finalizer is left to its controller. Kubernetes' own guard a disk or a load balancer.
+/// Any other is most likely the operator's, which has stopped.
+fn grace(finalizer: &Value) -> Duration {
+    let is_built_in = finalizer.as_str().is_some_and(|name| name.contains("kubernetes.io/"));
+    Duration::from_secs(if is_built_in { 60 } else { 3 })
 }
 
 /// What a workload's controller made for it, and no garbage collector removes: its claims, and

@@ -93,6 +93,10 @@ pub struct ProvokeArgs {
     #[arg(long, value_name = "DURATION", default_value = "2s", value_parser = parse_settle)]
     settle: Duration,
 
+    /// Do not fail for writes that store nothing, unless admission or spelling is behind them
+    #[arg(long)]
+    allow_no_op: bool,
+
     /// How to print findings: json is one line for each, markdown a bug report
     #[arg(short, long, value_enum, value_name = "FORMAT", default_value_t)]
     output: Format,
@@ -134,7 +138,7 @@ pub fn run(args: ProvokeArgs) -> Result<ExitCode> {
     if !args.yes {
         confirm(&config)?;
     }
-    let outcomes = cluster::block_on(async {
+    let mut outcomes = cluster::block_on(async {
         let api = Api::new(args.cluster.connect().await?);
         let journal = Arc::new(Journal::new(comparer.clone()));
         let proxy = Proxy::new(cluster::client(config.clone()).await?, comparer.clone());
@@ -148,6 +152,9 @@ pub fn run(args: ProvokeArgs) -> Result<ExitCode> {
         proxy.serve(async { outcomes = try_each(&mut stage, &provocations).await }).await;
         Ok(outcomes)
     })?;
+    if args.allow_no_op {
+        outcome::allow_no_ops(&mut outcomes);
+    }
     if let Some(file) = junit {
         junit::write(file, &outcomes).context("cannot write the JUnit report")?;
     }
@@ -199,9 +206,21 @@ fn confirm(config: &Config) -> Result<()> {
     Ok(())
 }
 
+/// The operator has a process group of its own, so it would outlive a terminal that closes.
+async fn interruption() {
+    #[cfg(unix)]
+    if let Ok(mut hangup) = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::hangup()) {
+        return tokio::select! {
+            _ = hangup.recv() => {}
+            () = serve::interruption() => {}
+        };
+    }
+    serve::interruption().await;
+}
+
 /// Whatever happens, the operator is stopped, and what was created is removed.
 async fn try_each(stage: &mut Stage, provocations: &[Provocation]) -> Vec<Outcome> {
-    let mut interrupted = pin!(serve::interruption());
+    let mut interrupted = pin!(interruption());
     let mut outcomes: Vec<Outcome> = provocations.iter().copied().map(Outcome::new).collect();
     let mut obstacle = None;
     for outcome in &mut outcomes {

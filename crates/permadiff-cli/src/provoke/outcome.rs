@@ -4,7 +4,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use permadiff::Change;
-use permadiff_loops::Finding;
+use permadiff_loops::{Cause, Finding};
 
 use super::history::Known;
 use super::provocation::Provocation;
@@ -88,6 +88,23 @@ impl Outcome {
     pub fn remarks(&self) -> impl Iterator<Item = &String> {
         let is_failed = self.verdict() == Verdict::Failed;
         self.unchecked.iter().filter(move |_| is_failed).chain(&self.notes)
+    }
+}
+
+/// Turns the loops that only store nothing into notes. One that needs `spelling` is more than that:
+/// a Go client sends canonical quantities, so its fault with spelling looks like a no-op.
+pub fn allow_no_ops(outcomes: &mut [Outcome]) {
+    let mut plain = Vec::new();
+    for Outcome { provocation, loops, notes, .. } in outcomes {
+        let is_allowed = |it: &mut Finding| {
+            it.cause() == Cause::NoOp
+                && it.pods_deleted() == 0
+                && (*provocation != Provocation::Spelling || plain.contains(it.object()))
+        };
+        let allowed: Vec<_> =
+            loops.extract_if(.., is_allowed).map(|it| it.object().clone()).collect();
+        notes.extend(allowed.iter().map(|object| format!("the writes of {object} store nothing")));
+        plain.extend(allowed);
     }
 }
 

@@ -19,6 +19,8 @@ use crate::print::counted;
 const ROUNDS_OF_RESYNC: u32 = 40;
 const ROUNDS: u32 = 8;
 const ROUNDS_AFTER_A_RESTART: u32 = 2;
+/// Restarts are all that moves an operator which ignores nudges.
+const QUIET_STARTS_OF_RESYNC: u32 = 5;
 /// A round lasts at least this part of `--settle`.
 const ROUNDS_PER_SETTLE: u32 = 8;
 /// Enough for the detector's most demanding pattern, at one write for each start.
@@ -81,7 +83,8 @@ impl Trial<'_> {
                 |(it, counts): &(Known, Counts)| before.get(&it.title()) != Some(&counts.writes);
             quiet_starts = if suspects.iter().any(is_busy) { 0 } else { quiet_starts + 1 };
             let has_rolled = suspects.iter().any(|(_, counts)| counts.needless_rolls > 0);
-            let needed = 1 + u32::from(is_resync) + u32::from(!suspects.is_empty());
+            let needed = if is_resync { QUIET_STARTS_OF_RESYNC } else { 1 };
+            let needed = needed + u32::from(!suspects.is_empty());
             if quiet_starts >= needed && !has_rolled {
                 return Ok(());
             }

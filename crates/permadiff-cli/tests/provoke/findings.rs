@@ -110,3 +110,12 @@ async fn a_new_password_at_each_start_is_found_and_never_shown() {
     run.prints("churn").prints("data.password").never_says("hunter").never_says("aHVudGVy");
     assert!(!bench.read("report.xml").contains("aHVudGVy"));
 }
+
+#[tokio::test]
+#[ignore = "needs a cluster: run scripts/test"]
+async fn a_blind_write_fails_unless_it_is_allowed() {
+    let bench = Bench::new("blind", &config_map("settings", "a")).await;
+    let run = bench.provoke("--only resync -o markdown", REPLACE).exits(1);
+    run.prints("# Under resync").prints("is in an update loop: the writes store nothing");
+    bench.provoke("--only resync --allow-no-op", REPLACE).exits(0).prints("settings store nothing");
+}
