@@ -193,17 +193,17 @@ impl History<'_> {
 
     /// The changes by hand that no program's write has touched since, the oldest for each place.
     pub fn changes_by_hand(&self, is_person: impl Fn(&str) -> bool) -> Vec<&Change> {
-        let mut standing: Vec<&Change> = Vec::new();
+        let mut lasting: Vec<&Change> = Vec::new();
         for (write, changes) in &self.writes {
             for change in changes.iter().flatten() {
                 if !is_person(&write.writer.name) {
-                    standing.retain(|earlier| !overlap(earlier.path(), change.path()));
-                } else if standing.iter().all(|earlier| earlier.path() != change.path()) {
-                    standing.push(change);
+                    lasting.retain(|earlier| !overlap(earlier.path(), change.path()));
+                } else if lasting.iter().all(|earlier| earlier.path() != change.path()) {
+                    lasting.push(change);
                 }
             }
         }
-        standing
+        lasting
     }
 }
 

@@ -2,12 +2,12 @@
 //!
 //! `read` lists the objects and Helm's releases. For each object, `intent` finds its owner and what
 //! that owner wants, `judge` sorts the differences into edits by hand and the rest, `audit` names
-//! the people, and `fate` says what the owner's next write will do.
+//! the people, and `next_write` says what the owner's next write will do.
 
 mod audit;
-mod fate;
 mod intent;
 mod judge;
+mod next_write;
 mod print;
 mod read;
 mod releases;

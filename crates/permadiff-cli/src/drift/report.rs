@@ -78,7 +78,7 @@ pub struct Edit {
     #[serde(flatten)]
     pub author: Author,
     #[serde(rename = "nextWrite")]
-    pub fate: Fate,
+    pub next_write: NextWrite,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -94,7 +94,7 @@ pub enum Action {
 /// What the owner's next write does to an edit, if the manifest stays as it is.
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Fate {
+pub enum NextWrite {
     Undoes,
     Conflicts,
     Keeps,

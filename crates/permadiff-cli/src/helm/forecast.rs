@@ -14,7 +14,7 @@ use super::program::Release;
 use super::server::Server;
 use super::write::{Strategy, Versions};
 use crate::input::{Index, Object};
-use crate::preview::{Fate, Outcome, Refusal};
+use crate::preview::{Attempt, Outcome, Refusal};
 
 /// The server quotes whole pod templates in some refusals.
 const MOST_CHARACTERS: usize = 400;
@@ -118,7 +118,7 @@ impl Forecaster<'_> {
         }
         let mut forecast = self.ask(Strategy::ClientSide, comparer, object, versions).await?;
         if let Some(refusal) = conflicts::refusal(&found) {
-            forecast.outcome.fate = Fate::Refused(refusal);
+            forecast.outcome.attempt = Attempt::Refused(refusal);
         }
         forecast.doubt.get_or_insert(Doubt::FirstServerSide);
         Ok(forecast)
@@ -166,7 +166,7 @@ impl Forecaster<'_> {
             (None, _) => conflicts::refusal(&conflicts::in_status(&status))
                 .or(Some(Refusal { reason, remedy: None })),
         };
-        outcome.fate = refusal.map_or(Fate::Made, Fate::Refused);
+        outcome.attempt = refusal.map_or(Attempt::Made, Attempt::Refused);
         Ok(Forecast { outcome, doubt, is_stale: false })
     }
 

@@ -15,7 +15,7 @@ use super::server::Server;
 use super::write::Strategy;
 use crate::cluster::CONCURRENCY;
 use crate::input::{self, Index, Object};
-use crate::preview::{Fate, Hook, Outcome, Preview};
+use crate::preview::{Attempt, Hook, Outcome, Preview};
 use crate::print::counted;
 
 pub(super) struct Upgrade<'a> {
@@ -80,7 +80,7 @@ impl<'a> Upgrade<'a> {
                     && outcome.refusal().is_none()
                     && outcome.verdict() != Verdict::InSync
                 {
-                    outcome.fate = Fate::Skipped;
+                    outcome.attempt = Attempt::Skipped;
                 }
                 // An install creates the objects of each kind together, and goes on after a failure.
                 has_stopped |=
@@ -114,9 +114,9 @@ impl<'a> Upgrade<'a> {
                 Ok(live) if live.is_null() || written.contains(&live["metadata"]["uid"]) => {}
                 Ok(live) if marks::is_kept(&live) => preview.kept.push(object.id.clone()),
                 live => {
-                    let fate = if fails { Fate::Skipped } else { Fate::Made };
+                    let attempt = if fails { Attempt::Skipped } else { Attempt::Made };
                     let outcome = live.and_then(Outcome::deleted).map(|mut outcome| {
-                        outcome.fate = fate;
+                        outcome.attempt = attempt;
                         outcome
                     });
                     preview.add(object, outcome);

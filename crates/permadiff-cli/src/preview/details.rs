@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::cause::{self, Kind};
 use super::words::{self, Names};
-use super::{Fate, Outcome, Preview, config};
+use super::{Attempt, Outcome, Preview, config};
 use crate::helm::FIELD_MANAGER;
 use crate::print::{self, counted};
 
@@ -119,10 +119,10 @@ fn notes(outcome: &Outcome, verbose: bool) -> Vec<String> {
 }
 
 fn word(outcome: &Outcome) -> String {
-    match outcome.fate {
-        Fate::Made => outcome.verdict().to_string(),
-        Fate::Refused(_) => "fails".to_owned(),
-        Fate::Skipped => format!("skipped {}", outcome.verdict()),
+    match outcome.attempt {
+        Attempt::Made => outcome.verdict().to_string(),
+        Attempt::Refused(_) => "fails".to_owned(),
+        Attempt::Skipped => format!("skipped {}", outcome.verdict()),
     }
 }
 

@@ -7,7 +7,7 @@ use permadiff::{Path, Report};
 use serde::Serialize;
 
 use super::cause::Cause;
-use super::{Fate, Hook, Preview, Unchecked, config, generated};
+use super::{Attempt, Hook, Preview, Unchecked, config, generated};
 use crate::input::Id;
 use crate::print;
 
@@ -60,7 +60,7 @@ pub(super) fn write(out: &mut dyn Write, preview: &Preview, answer: &[String]) -
             used_by: users.iter().flatten().map(|it| print::subject(&it.report)).collect(),
             looks_generated: generated::paths(outcome).collect(),
             refused: outcome.refusal().map(|refusal| refusal.reason.as_str()),
-            skipped: matches!(outcome.fate, Fate::Skipped),
+            skipped: matches!(outcome.attempt, Attempt::Skipped),
             outside_release: outcome.is_bystander,
             next_step: outcome.next_step(),
         }

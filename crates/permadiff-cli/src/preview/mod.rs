@@ -20,7 +20,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, anyhow};
 pub use gate::Gate;
-pub use outcome::{Fate, Outcome, Refusal};
+pub use outcome::{Attempt, Outcome, Refusal};
 use serde::Serialize;
 
 use crate::input::{Id, Object};

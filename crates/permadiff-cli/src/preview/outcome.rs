@@ -17,7 +17,7 @@ pub struct Outcome {
     pub old: Value,
     /// Null for an object that is deleted.
     pub new: Value,
-    pub fate: Fate,
+    pub attempt: Attempt,
     /// Whether this workload is no part of the deployment, and only reads its configuration.
     pub is_bystander: bool,
     /// Remarks for people, beside the report's own.
@@ -32,7 +32,7 @@ pub struct Outcome {
 }
 
 /// Whether the write or the deletion comes about.
-pub enum Fate {
+pub enum Attempt {
     Made,
     Refused(Refusal),
     /// The deployment fails before it gets here.
@@ -99,7 +99,7 @@ impl Outcome {
             report,
             old,
             new,
-            fate: Fate::Made,
+            attempt: Attempt::Made,
             is_bystander: false,
             notes: Vec::new(),
             differences: Vec::new(),
@@ -138,11 +138,11 @@ impl Outcome {
     }
 
     pub(super) fn is_effective(&self) -> bool {
-        matches!(self.fate, Fate::Made)
+        matches!(self.attempt, Attempt::Made)
     }
 
     pub fn refusal(&self) -> Option<&Refusal> {
-        if let Fate::Refused(refusal) = &self.fate { Some(refusal) } else { None }
+        if let Attempt::Refused(refusal) = &self.attempt { Some(refusal) } else { None }
     }
 
     pub(super) fn is_workload(&self) -> bool {

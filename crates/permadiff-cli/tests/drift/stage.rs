@@ -58,7 +58,7 @@ impl Stage {
         self.sandbox.run(&format!("drift {arguments}"))
     }
 
-    /// Every edit, as `name path action manager fate`, sorted.
+    /// Every edit, as `name path action manager nextWrite`, sorted.
     #[track_caller]
     pub fn edits(&self, arguments: &str) -> Vec<String> {
         self.edits_with(arguments, &["path", "action", "manager", "nextWrite"])

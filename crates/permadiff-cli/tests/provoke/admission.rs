@@ -25,7 +25,7 @@ say patch deployment web -p '{"spec": {"template": {"spec": {"containers": [{"na
 /// The pod spec of each answer, with the fields that its writers own in it.
 fn answers(bench: &Bench) -> Vec<Value> {
     let text = bench.read("answers");
-    let essence = |answer: Value| {
+    let comparable = |answer: Value| {
         let entries = answer["metadata"]["managedFields"].as_array().unwrap().iter();
         let owners = entries.filter_map(|entry| {
             let fields = entry["fieldsV1"].pointer("/f:spec/f:template/f:spec")?;
@@ -33,7 +33,10 @@ fn answers(bench: &Bench) -> Vec<Value> {
         });
         json!([answer["spec"]["template"]["spec"], owners.collect::<Value>()])
     };
-    serde_json::Deserializer::from_str(&text).into_iter().map(|it| essence(it.unwrap())).collect()
+    serde_json::Deserializer::from_str(&text)
+        .into_iter()
+        .map(|it| comparable(it.unwrap()))
+        .collect()
 }
 
 #[tokio::test]

@@ -10,10 +10,10 @@ use permadiff::{Change, Ignored, MatchingRules, Path, Reason, Segment, Verdict, 
 use serde_json::Value;
 
 use crate::drift::audit::{Audit, History, overlap};
-use crate::drift::fate;
 use crate::drift::intent::Intent;
+use crate::drift::next_write;
 use crate::drift::read::{Live, id_of};
-use crate::drift::report::{Accepted, Action, Author, Checked, Edit, Fate, Source};
+use crate::drift::report::{Accepted, Action, Author, Checked, Edit, NextWrite, Source};
 use crate::drift::writers::{is_control_plane, is_creation, is_kubectl_apply, is_person};
 
 pub struct Sorter<'a> {
@@ -219,9 +219,9 @@ impl<'a> Sorter<'a> {
             time: entry.time().parse().ok(),
             ..Author::default()
         });
-        let (author, fate) = (author.unwrap_or_default(), Fate::Unknown);
-        let mut edit = Edit { path, desired, live, impact, action, author, fate };
-        edit.fate = fate::of(&edit, holder.as_ref(), self.intent, &self.object.value);
+        let (author, next_write) = (author.unwrap_or_default(), NextWrite::Unknown);
+        let mut edit = Edit { path, desired, live, impact, action, author, next_write };
+        edit.next_write = next_write::of(&edit, holder.as_ref(), self.intent, &self.object.value);
         self.found.edits.push(edit);
     }
 

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use permadiff::{Path, Printable};
 
 use super::{
-    RECREATED, accepted_values, action, author, conclusion, excuse, fate, gaps, listed, owner,
+    RECREATED, accepted_values, action, author, conclusion, excuse, gaps, listed, owner, prospect,
     state, values,
 };
 use crate::drift::report::{Checked, Report};
@@ -61,7 +61,7 @@ fn write_edits(out: &mut impl Write, object: &Checked, is_whole: bool) -> io::Re
             cells(&edit.path, &shown),
             action(edit),
             markdown(&author(&edit.author, false)),
-            fate(object, edit).as_deref().unwrap_or("not known")
+            prospect(object, edit).as_deref().unwrap_or("not known")
         )?;
         if !shown.lines.is_empty() {
             files.push(format!("@@ {} @@", edit.path));

@@ -9,7 +9,7 @@ use std::io::{self, BufWriter, Write};
 use permadiff::Verdict;
 use permadiff_loops::why::When;
 
-use super::report::{Accepted, Action, Author, Checked, Edit, Fate, Report, Source};
+use super::report::{Accepted, Action, Author, Checked, Edit, NextWrite, Report, Source};
 use crate::print::{Format, ShownValues, counted};
 
 /// Without `-v`, a gap names only this many things.
@@ -58,14 +58,16 @@ fn conclusion(report: &Report) -> String {
         }
         (false, true) => format!("No drift in {checked}."),
     };
-    let fates = |fate| objects.iter().flat_map(|it| &it.edits).filter(|it| it.fate == fate).count();
-    let fates = [
-        (fates(Fate::Undoes), "will be undone"),
-        (fates(Fate::Conflicts), "will make the next upgrade or apply fail"),
-        (fates(Fate::Keeps), "will stay"),
+    let edits = |next_write| {
+        objects.iter().flat_map(|it| &it.edits).filter(|it| it.next_write == next_write).count()
+    };
+    let forecast = [
+        (edits(NextWrite::Undoes), "will be undone"),
+        (edits(NextWrite::Conflicts), "will make the next upgrade or apply fail"),
+        (edits(NextWrite::Keeps), "will stay"),
     ];
-    if fates.iter().any(|(count, _)| *count > 0) {
-        text += &format!(" Of the edits, {}.", tally(fates));
+    if forecast.iter().any(|(count, _)| *count > 0) {
+        text += &format!(" Of the edits, {}.", tally(forecast));
     }
     if overwritten > 0 {
         text += &format!(" Other programs have changed {}.", counted(overwritten, "object"));
@@ -163,14 +165,14 @@ fn next_write(object: &Checked) -> &'static str {
     }
 }
 
-fn fate(object: &Checked, edit: &Edit) -> Option<String> {
-    let deed = match (edit.fate, edit.impact) {
-        (Fate::Unknown, _) => return None,
-        (Fate::Keeps, _) => "keeps it",
-        (Fate::Conflicts, _) => "fails on a conflict, unless it is forced",
-        (Fate::Undoes, Verdict::Roll) => "undoes it, which changes the pod template",
-        (Fate::Undoes, Verdict::Replace) => "cannot undo it in place",
-        (Fate::Undoes, _) => "undoes it",
+fn prospect(object: &Checked, edit: &Edit) -> Option<String> {
+    let deed = match (edit.next_write, edit.impact) {
+        (NextWrite::Unknown, _) => return None,
+        (NextWrite::Keeps, _) => "keeps it",
+        (NextWrite::Conflicts, _) => "fails on a conflict, unless it is forced",
+        (NextWrite::Undoes, Verdict::Roll) => "undoes it, which changes the pod template",
+        (NextWrite::Undoes, Verdict::Replace) => "cannot undo it in place",
+        (NextWrite::Undoes, _) => "undoes it",
     };
     Some(format!("{} {deed}", next_write(object)))
 }

@@ -6,7 +6,7 @@ use anstyle::{AnsiColor, Style};
 use permadiff::{Path, Printable};
 
 use super::{
-    RECREATED, accepted_values, action, author, conclusion, excuse, fate, gaps, listed, owner,
+    RECREATED, accepted_values, action, author, conclusion, excuse, gaps, listed, owner, prospect,
     state, values,
 };
 use crate::drift::report::{Checked, Report};
@@ -68,8 +68,8 @@ fn write_edits(out: &mut impl Write, object: &Checked, is_whole: bool) -> io::Re
             for line in &shown.lines {
                 writeln!(out, "               {}", Printable(line))?;
             }
-            if let Some(fate) = fate(object, edit) {
-                writeln!(out, "             {FAINT}{fate}{FAINT:#}")?;
+            if let Some(prospect) = prospect(object, edit) {
+                writeln!(out, "             {FAINT}{prospect}{FAINT:#}")?;
             }
         }
     }

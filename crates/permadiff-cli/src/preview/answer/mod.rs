@@ -6,7 +6,7 @@ mod warnings;
 use permadiff::Verdict;
 
 use super::words::{self, Names};
-use super::{Fate, Outcome, Preview, details};
+use super::{Attempt, Outcome, Preview, details};
 use crate::print::counted;
 
 /// More lines of one sort are only counted. The details below have them all.
@@ -135,9 +135,9 @@ impl<'a> Answer<'a> {
 
     /// What the failure keeps from happening, and so what is still to come once it is mended.
     fn prevented(&mut self) {
-        let prevented = self.preview.outcomes.iter().filter_map(|it| match it.fate {
-            Fate::Skipped => Some((it.verdict().to_string(), it)),
-            Fate::Refused(_) if it.restarts() => Some((Verdict::Roll.to_string(), it)),
+        let prevented = self.preview.outcomes.iter().filter_map(|it| match it.attempt {
+            Attempt::Skipped => Some((it.verdict().to_string(), it)),
+            Attempt::Refused(_) if it.restarts() => Some((Verdict::Roll.to_string(), it)),
             _ => None,
         });
         let lines = words::grouped(prevented).into_iter().map(|(verb, group)| {

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::intent::Intent;
 use super::read::id_of;
-use super::report::{Action, Edit, Fate, Source};
+use super::report::{Action, Edit, NextWrite, Source};
 
 /// `holder` is the person's entry that holds the place, if one does.
 pub fn of(
@@ -15,7 +15,7 @@ pub fn of(
     holder: Option<&(&Entry<'_>, Held)>,
     intent: &Intent<'_>,
     live: &Value,
-) -> Fate {
+) -> NextWrite {
     let Some(manifest) = &intent.manifest else {
         return without_manifest(edit, holder.map(|(entry, _)| *entry), intent, live);
     };
@@ -35,21 +35,21 @@ pub fn of(
         // Flux always forces its upgrades.
         let is_forced = intent.owner.manager.as_deref() == Some("helm-controller");
         return match (is_declared || atomic.is_some(), holder) {
-            (false, _) => Fate::Keeps,
-            (true, Some(_)) if !is_plain_text && !is_forced => Fate::Conflicts,
-            (true, _) => Fate::Undoes,
+            (false, _) => NextWrite::Keeps,
+            (true, Some(_)) if !is_plain_text && !is_forced => NextWrite::Conflicts,
+            (true, _) => NextWrite::Undoes,
         };
     }
     // Helm patches a custom resource by what differs between two manifests, and never looks at live.
     if is_custom && intent.owner.intent == Source::Helm {
-        return Fate::Keeps;
+        return NextWrite::Keeps;
     }
     // A patch merges maps, but replaces an atomic list, and every list of a custom resource.
     let is_replaced = match is_custom {
         true => first_list(&edit.path).is_some_and(|list| list.get(manifest).is_some()),
         false => atomic.is_some_and(|value| !value.is_object()),
     };
-    if is_declared || is_replaced { Fate::Undoes } else { Fate::Keeps }
+    if is_declared || is_replaced { NextWrite::Undoes } else { NextWrite::Keeps }
 }
 
 fn without_manifest(
@@ -57,7 +57,7 @@ fn without_manifest(
     holder: Option<&Entry<'_>>,
     intent: &Intent<'_>,
     live: &Value,
-) -> Fate {
+) -> NextWrite {
     // Flux takes kubectl's fields over before it applies, unless the object opts out.
     let opts_out = ["labels", "annotations"].iter().any(|map| {
         ["kustomize.toolkit.fluxcd.io/ssa", "kustomize.toolkit.fluxcd.io/reconcile"]
@@ -69,10 +69,10 @@ fn without_manifest(
         && holder
             .is_some_and(|it| it.manager().starts_with("kubectl") && !it.is_through_subresource());
     match (intent.owner.intent, edit.action) {
-        _ if is_taken_over => Fate::Undoes,
-        (Source::Record, Action::Changed | Action::Removed) => Fate::Undoes,
-        (Source::Record, Action::Added) => Fate::Keeps,
-        _ => Fate::Unknown,
+        _ if is_taken_over => NextWrite::Undoes,
+        (Source::Record, Action::Changed | Action::Removed) => NextWrite::Undoes,
+        (Source::Record, Action::Added) => NextWrite::Keeps,
+        _ => NextWrite::Unknown,
     }
 }
 
