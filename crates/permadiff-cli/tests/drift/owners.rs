@@ -25,7 +25,8 @@ async fn client_side_apply_is_held_against_its_annotation() {
 
     stage.kubectl("apply -f app.json");
     assert_eq!(stage.edits(""), [kept.clone()]);
-    stage.kubectl("apply --server-side -f app.json");
+    // To the server, a quantity that it has respelled is a conflict.
+    stage.kubectl("apply --server-side --force-conflicts -f app.json");
     assert_eq!(stage.edits(""), [kept]);
 }
 
