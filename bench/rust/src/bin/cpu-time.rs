@@ -14,7 +14,8 @@ use permadiff_kube::{Action, Syncer};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, from_str, json};
 
-const USAGE: &str = "usage: cpu-time parse|parsed|typed|steady DESIRED LIVE, or cpu-time command ARG...";
+const USAGE: &str =
+    "usage: cpu-time parse|parsed|typed|steady DESIRED LIVE, or cpu-time command ARG...";
 const TURN_SECONDS: f64 = 0.2;
 /// The unit of `ru_maxrss`.
 const RSS_BYTES: i64 = if cfg!(target_os = "macos") { 1 } else { 1024 };

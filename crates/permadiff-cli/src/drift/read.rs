@@ -235,7 +235,7 @@ impl Reader {
             }
             Some(())
         };
-        let reads = stream::iter(&mut self.found.objects).map(|object| read_again(object));
+        let reads = stream::iter(&mut self.found.objects).map(read_again);
         reads.buffer_unordered(CONCURRENCY).count().await;
     }
 

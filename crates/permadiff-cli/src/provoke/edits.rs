@@ -3,7 +3,7 @@
 //! None of them touches a field that the server fills in, so what they change is the operator's.
 
 use permadiff_shield::platform::pod_spec;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 /// Changes an object, or gives `None` if it has nothing of the sort.
 pub type Edit = fn(&mut Value) -> Option<()>;
@@ -28,6 +28,13 @@ pub const EDITS: [Edit; 9] = [
     },
     |object| remove_last(object.pointer_mut("/metadata/labels")?),
 ];
+
+/// A JSON patch that undoes any edit. It sets whole parts, because the server drops a list or a map
+/// that an edit has emptied.
+pub fn undo(intact: &Value) -> Value {
+    let restore = |path| Some(json!({"op": "add", "path": path, "value": intact.pointer(path)?}));
+    ["/spec", "/data", "/metadata/labels"].into_iter().filter_map(restore).collect()
+}
 
 fn of_kind<'v>(object: &'v mut Value, kind: &str) -> Option<&'v mut Value> {
     (object["kind"] == kind).then_some(object)

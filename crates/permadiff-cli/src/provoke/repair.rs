@@ -7,11 +7,11 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 use permadiff::{Change, Path};
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::time::sleep;
 
 use super::api::MANAGER;
-use super::edits::{EDITS, Edit};
+use super::edits::{EDITS, Edit, undo};
 use super::history::{Known, Origin};
 use super::outcome::{Outcome, Unrepaired};
 use super::stage::{POLL, Stage};
@@ -112,10 +112,9 @@ async fn await_repair(
     }
     for Damage { object, intact, edit } in damages {
         let changes = edit.as_ref().map(|(_, changes)| changes.clone()).unwrap_or_default();
-        if let Some((edited, _)) = &edit {
+        if edit.is_some() {
             // The next edit is to be the only one.
-            let patch = json!(json_patch::diff(edited, &intact));
-            let restored = stage.api.patch(&object.path, MANAGER, &patch).await;
+            let restored = stage.api.patch(&object.path, MANAGER, &undo(&intact)).await;
             restored.with_context(|| format!("cannot restore {}", object.title()))?;
         }
         outcome.unrepaired.push(Unrepaired { object, changes });

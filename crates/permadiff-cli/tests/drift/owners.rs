@@ -24,7 +24,7 @@ async fn client_side_apply_is_held_against_its_annotation() {
     assert_eq!(stage.run("-o json").column("verdict"), ["in-sync", "roll", "update", "update"]);
 
     stage.kubectl("apply -f app.json");
-    assert_eq!(stage.edits(""), [kept.clone()]);
+    assert_eq!(stage.edits(""), [&*kept]);
     // To the server, a quantity that it has respelled is a conflict.
     stage.kubectl("apply --server-side --force-conflicts -f app.json");
     assert_eq!(stage.edits(""), [kept]);

@@ -68,7 +68,8 @@ impl Options {
     }
 
     /// Asks admission again, by a dry run, before an object counts as in sync because of what
-    /// admission did earlier. Otherwise that happens before any write, and by [`Session::clock`].
+    /// admission did earlier. Otherwise that happens before any write, and by
+    /// [`Session::clock`](super::Session::clock).
     #[must_use]
     pub fn recheck_admission(mut self, recheck: bool) -> Self {
         self.recheck_admission = recheck;

@@ -165,12 +165,14 @@ impl<'a> Sorter<'a> {
         };
         for change in history.changes_by_hand(is_by_hand) {
             let (path, old) = (change.path(), change.desired());
+            let reads_as_before =
+                |at: usize| old.is_some() && old == self.found.edits[at].live.as_ref();
+            let is_hidden = old.is_some_and(permadiff::credential::is_hidden);
             match self.found.edits.iter().position(|edit| edit.path == *path) {
-                Some(at) if old.is_some() && old == self.found.edits[at].live.as_ref() => {
-                    // Hidden values read alike.
-                    if !old.is_some_and(permadiff::credential::is_hidden) {
-                        self.found.edits.remove(at);
-                    }
+                // Hidden values read alike, so the edit may still be there.
+                Some(at) if reads_as_before(at) && is_hidden => {}
+                Some(at) if reads_as_before(at) => {
+                    self.found.edits.remove(at);
                 }
                 Some(at) => {
                     let edit = &mut self.found.edits[at];
