@@ -142,7 +142,6 @@ pub(crate) fn run_abridged(
         record: old_record.as_ref(),
         schema_changed: old_record.as_ref().is_some_and(|old| old.schema != schema_hash),
         is_answer: inputs.basis == Basis::Answer,
-        has_schema: schema != Some(None),
         previous: sides.previous.as_deref(),
     };
     let evidence = Evidence::new(evidence_holder, &owner, sources, &reader);

@@ -8,7 +8,12 @@ use serde_json::{Value, json};
 /// Changes an object, or gives `None` if it has nothing of the sort.
 pub type Edit = fn(&mut Value) -> Option<()>;
 
-pub const EDITS: [Edit; 9] = [
+/// Labels go last, for all objects together. An object without its label may drop out of the
+/// operator's cache, and the error that follows would keep the others from being repaired.
+pub const PHASES: [&[Edit]; 2] =
+    [&CONTENT_EDITS, &[|object| remove_last(object.pointer_mut("/metadata/labels")?)]];
+
+const CONTENT_EDITS: [Edit; 8] = [
     |object| append(container(object)?.get_mut("image")?),
     |object| append(variables(object)?.iter_mut().find_map(|it| it.get_mut("value"))?),
     |object| variables(object)?.pop().map(drop),
@@ -26,7 +31,6 @@ pub const EDITS: [Edit; 9] = [
         *port = (port.as_u64()? % 65_535 + 1).into();
         Some(())
     },
-    |object| remove_last(object.pointer_mut("/metadata/labels")?),
 ];
 
 /// A JSON patch that undoes any edit. It sets whole parts, because the server drops a list or a map

@@ -10,6 +10,9 @@ use super::history::Known;
 use super::provocation::Provocation;
 use crate::print::counted;
 
+/// A headline names this many loops. The findings above it have them all.
+const MOST_NAMED: usize = 3;
+
 pub struct Outcome {
     pub provocation: Provocation,
     pub loops: Vec<Finding>,
@@ -78,8 +81,9 @@ impl Outcome {
             }
             Verdict::Failed => {
                 let each = self.loops.iter().map(|it| format!("{} ({})", it.object(), it.cause()));
-                let each: Vec<String> = each.collect();
-                format!("failed: {} in {}", counted(each.len(), "loop"), each.join(", "))
+                let named = Vec::from_iter(each.take(MOST_NAMED)).join(", ");
+                let rest = if self.loops.len() > MOST_NAMED { ", ..." } else { "" };
+                format!("failed: {} in {named}{rest}", counted(self.loops.len(), "loop"))
             }
         }
     }

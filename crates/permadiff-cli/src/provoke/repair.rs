@@ -2,7 +2,7 @@
 //!
 //! An object gets one edit at a time, since noticing one may make the operator rewrite all.
 
-use std::collections::VecDeque;
+use std::slice;
 use std::time::Instant;
 
 use anyhow::{Context, Result};
@@ -11,7 +11,7 @@ use serde_json::Value;
 use tokio::time::sleep;
 
 use super::api::MANAGER;
-use super::edits::{EDITS, Edit, undo};
+use super::edits::{Edit, PHASES, undo};
 use super::history::{Known, Origin};
 use super::outcome::{Outcome, Unrepaired};
 use super::stage::{POLL, Stage};
@@ -34,18 +34,20 @@ struct Damage {
 pub async fn run(stage: &mut Stage, outcome: &mut Outcome) -> Result<()> {
     let mut objects = stage.journal.work_from(Origin::Operator);
     objects.retain(|object| !NOT_REPAIRABLE.contains(&object.kind()) && !object.is_foundation());
-    let mut plans: Vec<_> = objects.iter().map(|object| (object, VecDeque::from(EDITS))).collect();
     let mut tried = 0;
-    loop {
-        let mut damages = Vec::new();
-        for (object, edits) in &mut plans {
-            damages.extend(edit(stage, object, edits, outcome).await?);
+    for phase in PHASES {
+        let mut plans: Vec<_> = objects.iter().map(|object| (object, phase.iter())).collect();
+        loop {
+            let mut damages = Vec::new();
+            for (object, edits) in &mut plans {
+                damages.extend(edit(stage, object, edits, outcome).await?);
+            }
+            if damages.is_empty() {
+                break;
+            }
+            tried += damages.len();
+            await_repair(stage, damages, tried, outcome).await?;
         }
-        if damages.is_empty() {
-            break;
-        }
-        tried += damages.len();
-        await_repair(stage, damages, tried, outcome).await?;
     }
     let mut damages = Vec::new();
     for object in objects {
@@ -69,11 +71,11 @@ pub async fn run(stage: &mut Stage, outcome: &mut Outcome) -> Result<()> {
 async fn edit(
     stage: &Stage,
     object: &Known,
-    edits: &mut VecDeque<Edit>,
+    edits: &mut slice::Iter<'_, Edit>,
     outcome: &mut Outcome,
 ) -> Result<Option<Damage>> {
     let Some(intact) = stage.api.get(&object.path).await? else { return Ok(None) };
-    while let Some(edit) = edits.pop_front() {
+    for edit in edits {
         let mut edited = intact.clone();
         if edit(&mut edited).is_none() {
             continue;

@@ -39,6 +39,8 @@ pub async fn run(stage: &mut Stage, outcome: &mut Outcome) -> Result<()> {
     let settled = writes(stage);
     let mut trial = Trial { stage, outcome, rival, settled, rounds: 0, nudges: 0, restarts: 0 };
     if trial.provoked().is_empty() {
+        // The server may have refused the very object that the provocation acts on.
+        trial.outcome.unchecked.extend(refusals(trial.stage));
         trial.outcome.is_skipped = true;
         return Ok(());
     }
@@ -156,8 +158,7 @@ impl Trial<'_> {
             counted(self.nudges as usize, "nudge"),
             counted(self.restarts as usize, "restart"),
         );
-        let refusals = stage.journal.refusals().into_iter();
-        outcome.unchecked.extend(refusals.map(|why| format!("the server refused a write: {why}")));
+        outcome.unchecked.extend(refusals(stage));
         let unread: Vec<String> = provoked
             .iter()
             .filter(|it| !stage.journal.has_asked_about(it))
@@ -194,6 +195,10 @@ impl Trial<'_> {
         }
         Ok(())
     }
+}
+
+fn refusals(stage: &Stage) -> impl Iterator<Item = String> {
+    stage.journal.refusals().into_iter().map(|why| format!("the server refused a write: {why}"))
 }
 
 fn writes(stage: &Stage) -> BTreeMap<String, u32> {

@@ -65,6 +65,7 @@ async fn doing_nothing_or_failing_is_no_pass() {
     bench.provoke("--only resync", once).fails("did not look at its objects");
     let refused = format!("{APPLY}; kubectl create configmap Bad_Name || true");
     bench.provoke("--only resync", &refused).fails("the server refused a write");
+    bench.provoke("--only mirror", &refused).fails("the server refused a write");
     assert!(bench.ns.find(&config_map("settings", "a")).await.is_none());
 }
 

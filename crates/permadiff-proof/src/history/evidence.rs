@@ -61,6 +61,11 @@ impl<'a> Evidence<'a> {
         self.collection.defaults[&self.field.1] == *self.value
     }
 
+    /// The record notes such a default as someone else's value, by its place alone.
+    fn replaces_an_unknown_default(&self) -> bool {
+        !self.situation.has_known_defaults && !self.collection.defaults[&self.field.1].is_null()
+    }
+
     pub fn is_in(&self, manifest: &Contents) -> bool {
         manifest.of(self.field).contains(self.value)
     }
@@ -73,6 +78,7 @@ impl<'a> Evidence<'a> {
         let owns_field = self.owner.key
             && self.owner.value
             && !self.may_be_default()
+            && !(self.has_record() && self.replaces_an_unknown_default())
             && !(self.has_record() && self.collection.is_shared);
         // Without a record, last-applied decides about items, since an apply also holds injected ones.
         let owns_collection = self.owner_holds_collection()

@@ -46,7 +46,8 @@ impl<'a> Walker<'a> {
 
     fn by_control_plane(&self) -> Option<Judgement<'a>> {
         let reason = self.supplied()?;
-        let is_in_the_way = self.takes_a_desired_position();
+        let is_in_the_way = self.takes_a_desired_position()
+            || (reason == Reason::Assigned && self.is_wanted_by_another_item());
         Some(if is_in_the_way { Judgement::Remove(None) } else { Judgement::Keep(reason.into()) })
     }
 
@@ -142,6 +143,19 @@ impl<'a> Walker<'a> {
         let positions = list.desired.and_then(Value::as_array).map_or(0, Vec::len);
         matches!(self.trail.here().step, Step::Item(item) if item.index < positions)
             && list.slot.list().order == Order::Ordered
+    }
+
+    /// Desired gives this node port to another port. Two items that share it already may go on.
+    fn is_wanted_by_another_item(&self) -> bool {
+        let (here, list) = (self.trail.here(), self.trail.up(2));
+        let (Step::Item(_), Step::Field(name)) = (self.trail.up(1).step, here.step) else {
+            return false;
+        };
+        let holders = |items: Option<&Value>| {
+            let items = items.map_or(&[][..], json::items);
+            items.iter().filter(|item| item.get(name) == here.live).count()
+        };
+        holders(list.desired) >= holders(list.live)
     }
 
     /// With a key that desired's item lacks, live's is another item: port 53 is not port 53/UDP.

@@ -12,6 +12,10 @@ use crate::{json, secret};
 /// Lists with optional keys are searched item by item, up to this length.
 const MOST_ITEMS_SEARCHED: usize = 256;
 
+/// The first apply to an object without managedFields credits all its fields to this name, whoever
+/// wrote them. So the entry is no evidence.
+const BEFORE_FIRST_APPLY: &str = "before-first-apply";
+
 /// Gives the field set of the entry at an index, for an object whose own copy of it was left empty.
 pub(crate) type FieldSets<'a> = &'a dyn Fn(usize) -> Value;
 
@@ -52,6 +56,7 @@ pub(crate) fn with_field_sets<'a>(
         .filter(|(_, _, given)| {
             given.is_object() || given.as_str().is_some_and(|t| t.starts_with('{'))
         })
+        .filter(|(_, entry, _)| entry["manager"] != BEFORE_FIRST_APPLY)
         .map(|(index, entry, given)| Manager {
             name: entry["manager"].as_str().unwrap_or_default(),
             through_subresource: !json::is_zero(&entry["subresource"]),

@@ -42,8 +42,6 @@ pub(crate) struct Sources<'a> {
     pub schema_changed: bool,
     /// Whether live is the server's answer to a write, so that `record` lists all that the owner set.
     pub is_answer: bool,
-    /// Whether the kind is built in or its CRD is at hand, so that its defaults are known.
-    pub has_schema: bool,
     pub previous: Option<&'a Value>,
 }
 

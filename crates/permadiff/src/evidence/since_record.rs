@@ -85,7 +85,7 @@ impl<'a> Evidence<'a> {
         self.applied_place(trail).is_some_and(is_new_apply)
             || (self.credits_owner(trail)
                 && record.was_kept(trail.place_hash()) == Some(false)
-                && self.knows_defaults(trail))
+                && !may_be_newer_default(trail))
     }
 
     /// Whether managedFields hold this very place under the owner's own name.
@@ -100,15 +100,15 @@ impl<'a> Evidence<'a> {
         (strongest_hold(applies, trail) > Hold::Partial)
             .then(|| fingerprint::chain_text(trail.place_hash(), "Apply"))
     }
+}
 
-    fn knows_defaults(&self, trail: &Trail<'_>) -> bool {
-        let is_unknown_field = |steps| {
-            let (frame, parent) = (trail.up(steps), trail.up(steps + 1));
-            matches!((parent.slot.shape, frame.step), (Shape::Object(_), Step::Field(_)))
-                && frame.slot.field.is_none()
-        };
-        self.sources.has_schema
-            && (trail.here().slot.in_custom_resource
-                || !(0..trail.steps().len()).any(is_unknown_field))
-    }
+/// A built-in field that the table lacks may be a default of a newer Kubernetes. A custom resource
+/// gets no such benefit, even without its CRD: the dry run shows a default that comes back.
+fn may_be_newer_default(trail: &Trail<'_>) -> bool {
+    let is_unknown_field = |steps| {
+        let (frame, parent) = (trail.up(steps), trail.up(steps + 1));
+        matches!((parent.slot.shape, frame.step), (Shape::Object(_), Step::Field(_)))
+            && frame.slot.field.is_none()
+    };
+    !trail.here().slot.in_custom_resource && (0..trail.steps().len()).any(is_unknown_field)
 }

@@ -200,7 +200,7 @@ impl Protocol {
 
     async fn test(&self, known: &mut Knowledge<'_>, planning: Planning) -> Attempt<Tested> {
         let live = known.live;
-        let mut may_resend = true;
+        let (mut may_resend, mut may_narrow) = (true, true);
         loop {
             let mut plan = self.plan(known, planning)?;
             if plan.report.changes().is_empty() {
@@ -228,7 +228,14 @@ impl Protocol {
                 }
             }
             let undone = plan.as_admitted.iter().zip(&absorbed).filter(|(_, absorbed)| **absorbed);
-            let admitted = admission::merge(&known.admitted, undone.map(|(seen, _)| *seen));
+            let undone = admission::merge(&[], undone.map(|(seen, _)| *seen));
+            let mut admitted = admission::merge(&known.admitted, undone.iter().copied());
+            // "Any value" excuses neither a missing one nor another manager's, but this dry run does.
+            if admitted == known.admitted && std::mem::take(&mut may_narrow) {
+                admitted
+                    .iter_mut()
+                    .for_each(|entry| *entry = entry.among(&undone).unwrap_or(*entry));
+            }
             if admitted != known.admitted {
                 known.admitted = admitted;
                 continue;

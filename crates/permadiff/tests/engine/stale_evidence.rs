@@ -60,13 +60,19 @@ fn an_apply_after_the_record_also_speaks_for_atomic_lists() {
 fn what_may_be_an_unknown_default_or_a_finalizer_is_not_removed_on_managed_fields_alone() {
     let finalized = object("v1", "ConfigMap", "metadata: {finalizers: [a]}");
     for (desired, live, place) in [
-        (custom("a: 1"), custom("a: 1, b: 1"), "f:spec/f:b"),
         (pod(""), pod("fieldOfTheFuture: true"), "POD/f:fieldOfTheFuture"),
         (settings(""), finalized, r#"f:metadata/f:finalizers/v:"a""#),
     ] {
         let live = held(recording(&desired, live), "owner", place);
         assert_eq!(owner().compare_values(&desired, &live).unwrap().verdict(), Verdict::InSync);
     }
+}
+
+#[test]
+fn what_the_owner_patched_in_after_its_record_is_removed_even_without_the_crd() {
+    let desired = custom("a: 1");
+    let live = held(recording(&desired, custom("a: 1, b: 1")), "owner", "f:spec/f:b");
+    assert_eq!(owner().compare_values(&desired, &live).unwrap().verdict(), Verdict::Update);
 }
 
 #[test]
