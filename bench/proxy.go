@@ -113,10 +113,20 @@ func eventsFrom(server endpoint) func(endpoint) sampler {
 	return func(route endpoint) sampler {
 		watched++
 		name, writes := fmt.Sprint("workload-", watched), 0
-		stream, err := route.open("GET", setsPath+"?watch=true&fieldSelector=metadata.name%3D"+name, jsonType, nil)
+		// Without a version, the server fails the watch if its cache lags behind another kind's write.
+		stream, err := route.open("GET", setsPath+"?watch=true&resourceVersion=0&fieldSelector=metadata.name%3D"+name, jsonType, nil)
 		events := bufio.NewReader(stream)
+		var last []byte
+		next := func() error {
+			event, err := events.ReadBytes('\n')
+			if err != nil {
+				return fmt.Errorf("the watch at %s ended after %d writes and the event %.300s: %w", route.host, writes, last, err)
+			}
+			last = event
+			return nil
+		}
 		if err == nil {
-			_, err = events.ReadBytes('\n') // The object as it is.
+			err = next() // The object as it is.
 		}
 		return func() (sample, error) {
 			if err != nil {
@@ -132,7 +142,7 @@ func eventsFrom(server endpoint) func(endpoint) sampler {
 				}
 				written <- err
 			}()
-			_, err := events.ReadBytes('\n')
+			err := next()
 			return sample{Seconds: time.Since(start).Seconds()}, errors.Join(err, <-written)
 		}
 	}
