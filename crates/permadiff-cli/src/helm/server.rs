@@ -11,6 +11,7 @@ use http::response::Parts;
 use http::{HeaderValue, Method, Request};
 use kube::Client;
 use kube::api::{ApiResource, DynamicObject, GroupVersionKind, Resource};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use permadiff::{Comparer, credential, object};
 use permadiff_kube::Syncer;
 use serde_json::Value;
@@ -117,9 +118,6 @@ fn warning_text(header: &HeaderValue) -> Option<String> {
 
 /// A role's name may hold any sign. A `?` in the path would cut off the option that makes a dry run.
 fn encode(segment: &str) -> String {
-    let encoded = |byte: u8| match byte {
-        _ if byte.is_ascii_alphanumeric() || b"-._".contains(&byte) => char::from(byte).to_string(),
-        _ => format!("%{byte:02X}"),
-    };
-    segment.bytes().map(encoded).collect()
+    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
+    utf8_percent_encode(segment, RESERVED).to_string()
 }
