@@ -89,7 +89,7 @@ impl Sandbox {
     }
 
     pub fn kubectl(&self, arguments: &str) -> Run {
-        Run::of(&mut self.command("kubectl", arguments), "")
+        Run::of_kubectl(&mut self.command("kubectl", arguments))
     }
 
     /// A command that finds our binaries first, and inherits nothing but `PATH`.
@@ -107,6 +107,14 @@ impl Sandbox {
 }
 
 impl Run {
+    /// `kubectl replace` names the version that it has read, so a controller's status update can
+    /// overtake it. It is then run again.
+    pub fn of_kubectl(command: &mut Command) -> Self {
+        let is_overtaken = |run: &Self| run.stderr.contains("the object has been modified");
+        let mut runs = (0..20).map(|_| Self::of(command, ""));
+        runs.find(|run| !is_overtaken(run)).expect("one of 20 writes meets no conflict")
+    }
+
     pub fn of(command: &mut Command, input: &str) -> Self {
         let mut child = command
             .stdin(Stdio::piped())

@@ -16,7 +16,7 @@ fn hold(sandbox: &Sandbox, arguments: &str, user: &str) -> Run {
 fn send_as(sandbox: &Sandbox, user: &str, verb: &str, object: &Value) -> Run {
     sandbox.objects("object.json", [object]);
     let arguments = format!("{verb} -f object.json --as-group system:masters --as");
-    Run::of(sandbox.command("kubectl", &arguments).arg(user), "")
+    Run::of_kubectl(sandbox.command("kubectl", &arguments).arg(user))
 }
 
 /// Waits until a dry run of `upgrade` by `user` meets the policy, or no longer does.

@@ -90,7 +90,10 @@ async fn killing_it_at_any_moment_loses_no_write() {
         let image = format!("pg:{}", round / 2);
         guard.process.signal("STOP");
         sandbox.objects("write.json", [&version(order_sent, &image)]);
-        let mut command = sandbox.command("kubectl", "replace -f write.json -v 6");
+        // With `--raw` the write names no version, so no status update can overtake it.
+        let url = format!("/apis/apps/v1/namespaces/{}/statefulsets/pg", ns.name());
+        let mut command =
+            sandbox.command("kubectl", &format!("replace --raw {url} -f write.json -v 6"));
         let mut write = Process::start(command.stdout(Stdio::null()));
         write.says("statefulsets/pg").await;
         tokio::time::sleep(Duration::from_millis(300)).await;

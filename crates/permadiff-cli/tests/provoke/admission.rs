@@ -13,8 +13,7 @@ set -e
 if [ -e answers ]; then exec kubectl get deployments; fi
 say() { kubectl "$@" --show-managed-fields -o json >>answers; }
 say create -f desired.json
-# A replace names the version that it has read, so a controller's status update can overtake it.
-for try in 1 2 3 4 5 6 7 8; do say replace -f second.json && break; done
+replace -f second.json --show-managed-fields -o json >>answers
 say patch deployment web -p '{"spec": {"template": {"spec": {"containers": [{"name": "web", "resources": {"requests": {"cpu": "200m"}}}]}}}}'
 say patch deployment web --type json -p '[{"op": "remove", "path": "/spec/template/spec/tolerations"}]'
 say apply --server-side --force-conflicts --dry-run=server -f desired.json

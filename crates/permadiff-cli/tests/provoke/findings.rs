@@ -11,7 +11,7 @@ live=$(kubectl get deployment web --ignore-not-found -o 'jsonpath={range ..conta
 case $live in
 "") kubectl create -f desired.json ;;
 "web web:1 100m") ;;
-*) kubectl replace -f desired.json ;;
+*) replace -f desired.json ;;
 esac
 "#;
 
@@ -68,8 +68,9 @@ async fn comparing_a_quantity_as_text_loops_under_another_spelling() {
     let script = format!(
         r#"cpu=$(kubectl get widgets.{group} w -o 'jsonpath={{..cpu}}')
         live=$(kubectl get deployment web --ignore-not-found -o 'jsonpath={{..cpu}}')
-        verb=replace; [ -n "$live" ] || verb=create
-        [ "$live" = "$cpu" ] || sed "s/100m/$cpu/" desired.json | kubectl $verb -f -"#
+        write=replace; [ -n "$live" ] || write="kubectl create"
+        sed "s/100m/$cpu/" desired.json >spelled.json
+        [ "$live" = "$cpu" ] || $write -f spelled.json"#
     );
     let run = bench.provoke("-f samples.json --only resync,spelling -o json", &script).exits(1);
     assert_finds(&run, "spelling Deployment respell", "resources.requests.cpu");

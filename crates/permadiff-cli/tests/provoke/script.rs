@@ -11,7 +11,17 @@ use crate::sandbox::{BINARY, Run, Sandbox};
 const FLAGS: &str = "--settle 5m";
 
 pub const APPLY: &str = "kubectl apply --server-side --force-conflicts -f desired.json";
-pub const REPLACE: &str = "kubectl replace -f desired.json || kubectl create -f desired.json";
+pub const REPLACE: &str = "replace -f desired.json || kubectl create -f desired.json";
+
+/// `kubectl replace` names the version that it has read, so a controller's status update can
+/// overtake it. Every script has this function, which then tries again.
+const PRELUDE: &str = r#"
+replace() {
+  until kubectl replace "$@" 2>refusal; do
+    grep -q Conflict refusal || return 1
+  done
+}
+"#;
 
 pub struct Bench {
     pub ns: Namespace,
@@ -30,7 +40,7 @@ impl Bench {
     pub fn command(&self, flags: &str, script: &str) -> Command {
         let mut command =
             self.sandbox.command(BINARY, &format!("provoke {FLAGS} {flags} -- sh -c"));
-        command.arg(script);
+        command.arg(format!("{PRELUDE}{script}"));
         command
     }
 
