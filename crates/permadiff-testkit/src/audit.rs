@@ -4,6 +4,8 @@ use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 use crate::Namespace;
 use crate::cluster::{HELPER_AGENT, audit_log};
@@ -60,26 +62,40 @@ impl AuditedRequest {
 impl Namespace {
     /// Starts counting requests.
     pub fn audit(&self) -> Audit {
-        let offset = audit_log().metadata().expect("the audit log").len();
-        Audit { namespace: self.name().to_owned(), offset }
+        Audit::start(self.name())
+    }
+
+    /// Every event in the audit log that names this namespace, whoever made the request.
+    pub fn audit_events(&self) -> Vec<Value> {
+        self.whole_audit.events()
     }
 }
 
 impl Audit {
-    /// The requests so far, in order. The server logs each before it finishes its answer.
-    pub fn requests(&self) -> Vec<AuditedRequest> {
+    pub(crate) fn start(namespace: &str) -> Self {
+        let offset = audit_log().metadata().expect("the audit log").len();
+        Self { namespace: namespace.to_owned(), offset }
+    }
+
+    fn events<Event: DeserializeOwned>(&self) -> Vec<Event> {
         let mut log = File::open(audit_log()).expect("the audit log");
         let mut bytes = Vec::new();
         log.seek(SeekFrom::Start(self.offset))
             .and_then(|_| log.read_to_end(&mut bytes))
             .expect("a readable log");
-        let agent = agent_under_test(&self.namespace);
         String::from_utf8_lossy(&bytes)
             .split_inclusive('\n')
             // Another test's request may be half written at either end.
             .filter(|line| line.starts_with(r#"{"kind":"Event""#) && line.ends_with('\n'))
             .filter(|line| line.contains(&self.namespace))
-            .map(|line| serde_json::from_str::<Entry>(line).expect("an audit event"))
+            .map(|line| serde_json::from_str(line).expect("an audit event"))
+            .collect()
+    }
+
+    /// The requests so far, in order. The server logs each before it finishes its answer.
+    pub fn requests(&self) -> Vec<AuditedRequest> {
+        let agent = agent_under_test(&self.namespace);
+        (self.events::<Entry>().into_iter())
             .filter(|entry| entry.stage == "ResponseComplete" && !entry.is_background())
             .filter(|entry| {
                 entry.object_ref.namespace == self.namespace || entry.user_agent == agent

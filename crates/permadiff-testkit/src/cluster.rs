@@ -25,7 +25,7 @@ pub fn kubeconfig() -> PathBuf {
 }
 
 /// The API server's audit log, shared by all tests.
-pub fn audit_log() -> PathBuf {
+pub(crate) fn audit_log() -> PathBuf {
     directory().join("audit.log")
 }
 

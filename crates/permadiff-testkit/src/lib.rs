@@ -27,7 +27,7 @@ mod webhook;
 mod workload;
 
 pub use audit::{Audit, AuditedRequest, Counts};
-pub use cluster::{audit_log, eventually, kubeconfig};
+pub use cluster::{eventually, kubeconfig};
 pub use namespace::Namespace;
 pub use own_cluster::OwnCluster;
 pub use user::User;

@@ -11,6 +11,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use tokio::io::AsyncWriteExt;
 
+use crate::Audit;
 use crate::cluster::{self, HELPER_AGENT, eventually};
 
 /// A fresh namespace. It goes when the control plane does.
@@ -21,6 +22,8 @@ pub struct Namespace {
     name: String,
     client: Client,
     pub(crate) helper: Client,
+    /// All that was logged since just before it was created.
+    pub(crate) whole_audit: Audit,
 }
 
 impl Namespace {
@@ -31,6 +34,7 @@ impl Namespace {
         let namespace = Self {
             client: cluster::connect(&kubeconfig, &name, &agent_under_test(&name)).await,
             helper: cluster::connect(&kubeconfig, &name, HELPER_AGENT).await,
+            whole_audit: Audit::start(&name),
             name,
         };
         for (kind, name) in [("Namespace", namespace.name()), ("ServiceAccount", "default")] {

@@ -1,12 +1,10 @@
 //! An unmodified controller-runtime operator that shuffles lists, under an injecting webhook.
 
-use std::fs::File;
-use std::io::{BufRead, BufReader, Seek, SeekFrom};
 use std::path::PathBuf;
 use std::process::Command;
 use std::sync::LazyLock;
 
-use permadiff_testkit::{Namespace, User, Webhook, audit_log, eventually};
+use permadiff_testkit::{Namespace, User, Webhook, eventually};
 use serde_json::{Value, json};
 
 use crate::process::Process;
@@ -30,13 +28,11 @@ struct Stage {
     account: User,
     app: Value,
     deployment: Value,
-    audit_offset: u64,
 }
 
 impl Stage {
     async fn new(label: &str) -> Self {
         LazyLock::force(&PROGRAM);
-        let audit_offset = audit_log().metadata().unwrap().len();
         let ns = Namespace::new(label).await;
         let read = |file| objects(&std::fs::read_to_string(format!("{EXAMPLE}/{file}")).unwrap());
         let [crd, _, role, _] = &read("operator.yaml")[..] else { panic!("four objects") };
@@ -46,7 +42,7 @@ impl Stage {
         let deployment =
             json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "shop"}});
         let (admin, account) = (Sandbox::in_cluster(&ns), ns.user(role["rules"].clone()).await);
-        Self { ns, admin, account, app, deployment, audit_offset }
+        Self { ns, admin, account, app, deployment }
     }
 
     fn start(&self, behind_proxy: bool) -> Process {
@@ -58,16 +54,9 @@ impl Stage {
         Process::start(command.env("KUBECONFIG", self.account.kubeconfig()))
     }
 
-    fn audit_events(&self) -> impl Iterator<Item = String> {
-        let mut log = BufReader::new(File::open(audit_log()).unwrap());
-        log.seek(SeekFrom::Start(self.audit_offset)).unwrap();
-        let lines = log.split(b'\n').filter_map(|line| String::from_utf8(line.unwrap()).ok());
-        lines.filter(|line| line.contains(self.ns.name()))
-    }
-
     /// How often the stored template has changed, by the answers in the audit log.
     fn rolls(&self) -> usize {
-        let events = self.audit_events().filter_map(|line| line.parse::<Value>().ok());
+        let events = self.ns.audit_events().into_iter();
         let stored = events
             .filter(|event| !event["requestURI"].to_string().contains("dryRun"))
             .map(|mut event| event["responseObject"].take())
@@ -144,7 +133,7 @@ async fn bare_it_rolls_and_the_hold_that_its_finding_names_stops_that() {
     syncs(&operator).await;
     assert!(stage.rolls() >= SYNCS / 2, "{} rolls", stage.rolls());
 
-    stage.admin.write("audit.log", stage.audit_events().collect::<Vec<_>>().join("\n"));
+    stage.admin.objects("audit.log", &stage.ns.audit_events());
     let finding = stage.admin.run("explain audit.log").exits(1).prints("permadiff/guard=enforce");
     let hold = finding.stdout.split('`').find(|code| code.starts_with("permadiff hold")).unwrap();
     Run::of(stage.admin.command("sh", "-c").arg(hold), "").exits(0);

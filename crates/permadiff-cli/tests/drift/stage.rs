@@ -1,9 +1,6 @@
 //! A namespace with an application in it, and ways to edit that and to ask what drifted.
 
-use std::fs::File;
-use std::io::{BufRead, BufReader, Seek, SeekFrom};
-
-use permadiff_testkit::{Namespace, audit_log};
+use permadiff_testkit::Namespace;
 use serde_json::{Value, json};
 
 use crate::sandbox::{Run, Sandbox, config_map, secret};
@@ -14,14 +11,12 @@ pub const PASSWORD: &str = "hunter2-from-the-chart";
 pub struct Stage {
     pub ns: Namespace,
     pub sandbox: Sandbox,
-    audit_offset: u64,
 }
 
 impl Stage {
     pub async fn new(label: &str) -> Self {
-        let audit_offset = audit_log().metadata().unwrap().len();
         let ns = Namespace::new(label).await;
-        Self { sandbox: Sandbox::in_cluster(&ns), ns, audit_offset }
+        Self { sandbox: Sandbox::in_cluster(&ns), ns }
     }
 
     /// Writes a chart of these objects, and the same as `app.json`.
@@ -84,10 +79,7 @@ impl Stage {
 
     /// Saves this namespace's part of the audit log as `audit.log`, each event as `edit` leaves it.
     pub fn save_audit_log(&self, edit: impl Fn(&mut Value)) {
-        let mut log = BufReader::new(File::open(audit_log()).unwrap());
-        log.seek(SeekFrom::Start(self.audit_offset)).unwrap();
-        let lines = log.lines().map_while(Result::ok).filter(|line| line.contains(self.ns.name()));
-        let mut events: Vec<Value> = lines.filter_map(|line| line.parse().ok()).collect();
+        let mut events = self.ns.audit_events();
         events.iter_mut().for_each(edit);
         self.sandbox.objects("audit.log", &events);
     }

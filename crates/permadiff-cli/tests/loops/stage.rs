@@ -1,12 +1,10 @@
 //! A namespace on the real control plane, with a watch on it and an operator's ways of writing.
 
-use std::fs::File;
-use std::io::{BufRead, BufReader, Seek, SeekFrom};
 use std::time::Duration;
 
 use k8s_openapi::api::apps::v1::Deployment;
 use kube::api::{Api, ApiResource, DynamicObject, GroupVersionKind, PostParams};
-use permadiff_testkit::{Namespace, audit_log, eventually, kubeconfig};
+use permadiff_testkit::{Namespace, eventually, kubeconfig};
 use serde_json::{Value, json};
 
 use crate::sandbox::{Sandbox, config_map, widget_crd, with};
@@ -18,14 +16,11 @@ pub const CONTAINER: &str = "spec.template.spec.containers[name=app]";
 
 pub struct Stage {
     pub ns: Namespace,
-    /// Where in the audit log `explain` begins.
-    audit_offset: u64,
 }
 
 impl Stage {
     pub async fn new(label: &str) -> Self {
-        let audit_offset = audit_log().metadata().unwrap().len();
-        Self { ns: Namespace::new(label).await, audit_offset }
+        Self { ns: Namespace::new(label).await }
     }
 
     pub async fn watch(&self, flags: &str) -> Watcher {
@@ -104,12 +99,8 @@ impl Stage {
 
     /// The findings in what the audit log holds of this namespace.
     pub fn explain(&self) -> Vec<Value> {
-        let mut log = BufReader::new(File::open(audit_log()).unwrap());
-        log.seek(SeekFrom::Start(self.audit_offset)).unwrap();
-        let lines = log.split(b'\n').filter_map(|line| String::from_utf8(line.unwrap()).ok());
-        let own = lines.filter(|line| line.contains(self.ns.name())).map(|line| line + "\n");
         let run = Sandbox::new()
-            .write("audit.log", own.collect::<String>())
+            .objects("audit.log", &self.ns.audit_events())
             .run("explain -o json audit.log");
         let found = findings(&run.stdout);
         run.exits(i32::from(!found.is_empty()));

@@ -1,11 +1,9 @@
 //! A namespace in which things restart, and ways to ask why.
 
-use std::fs::File;
-use std::io::{BufRead, BufReader, Seek, SeekFrom};
 use std::time::Duration;
 
 use jiff::Timestamp;
-use permadiff_testkit::{Namespace, audit_log, eventually};
+use permadiff_testkit::{Namespace, eventually};
 use serde_json::{Value, json};
 
 use crate::sandbox::{Run, Sandbox};
@@ -15,14 +13,12 @@ pub const OPERATOR: &str = "acme-operator";
 pub struct Stage {
     pub ns: Namespace,
     pub sandbox: Sandbox,
-    audit_offset: u64,
 }
 
 impl Stage {
     pub async fn new(label: &str) -> Self {
-        let audit_offset = audit_log().metadata().unwrap().len();
         let ns = Namespace::new(label).await;
-        Self { sandbox: Sandbox::in_cluster(&ns), ns, audit_offset }
+        Self { sandbox: Sandbox::in_cluster(&ns), ns }
     }
 
     /// Creates a workload as an operator, and waits for its first revision.
@@ -96,12 +92,7 @@ impl Stage {
 
     /// Saves this namespace's part of the audit log as `audit.log`.
     pub fn save_audit_log(&self) {
-        let mut log = BufReader::new(File::open(audit_log()).unwrap());
-        log.seek(SeekFrom::Start(self.audit_offset)).unwrap();
-        let lines = log.split(b'\n').filter_map(|line| String::from_utf8(line.unwrap()).ok());
-        let own =
-            lines.filter(|line| line.contains(self.ns.name()) && line.parse::<Value>().is_ok());
-        self.sandbox.write("audit.log", own.map(|line| line + "\n").collect::<String>());
+        self.sandbox.objects("audit.log", &self.ns.audit_events());
     }
 
     pub fn run(&self, arguments: &str) -> Run {
