@@ -238,10 +238,9 @@ impl Twins<'_> {
                 json::first_difference("", &self.meaning(ours, sent), &self.meaning(theirs, sent));
             difference.map(|difference| format!("{what}, {difference}"))
         };
-        // The server refuses to respell an immutable field, which the proxy leaves as it is.
         let expected = match direct.status {
             200 => direct.body.clone(),
-            _ => self.server.preview(&named(sent, "twin-c")).await?.body,
+            _ => self.without_respelling(sent).await?,
         };
         if let fault @ Some(_) = differs("as stored", proxied, &expected) {
             return Ok(fault);
@@ -256,6 +255,20 @@ impl Twins<'_> {
         // The view also keeps an amount as it was sent where the server itself rounds it.
         let shown = named(&json::without(&view.body, "/metadata/resourceVersion"), SAMPLE);
         Ok(differs("as shown", &self.server.preview(&shown).await?.body, &plain))
+    }
+
+    /// The server refuses to respell an immutable field, which the proxy leaves as it is. So the
+    /// direct twin gets the write with its own spelling there, and `sent` says what that must mean.
+    async fn without_respelling(&self, sent: &Value) -> Result<Value> {
+        let copy = |from: &Value, mut to: Value| {
+            for place in ["/spec/selector", "/spec/volumeClaimTemplates"] {
+                json::set(&mut to, place, from.pointer(place).cloned().unwrap_or_default());
+            }
+            to
+        };
+        let twin = self.server.get(&self.server.url(&named(sent, DIRECT))).await?.object()?;
+        let written = self.write_one(0, &copy(&twin, sent.clone()), &twin).await?.body;
+        Ok(copy(&self.server.preview(&named(sent, "twin-c")).await?.body, written))
     }
 
     fn meaning(&self, stored: &Value, sent: &Value) -> Value {

@@ -21,6 +21,8 @@ pub(super) struct Situation<'a> {
     /// Whether the server fills in the subject's defaults, and permadiff can know that.
     pub has_known_defaults: bool,
     pub is_atomic: &'a dyn Fn(&Field) -> bool,
+    /// The object as the sync that stored the record found it.
+    pub before_record: &'a Value,
 }
 
 /// What the object shows about one value that the manifest lacks.
@@ -58,7 +60,7 @@ impl<'a> Evidence<'a> {
     }
 
     pub fn may_be_default(&self) -> bool {
-        self.collection.defaults[&self.field.1] == *self.value
+        !self.value.is_null() && self.collection.defaults[&self.field.1] == *self.value
     }
 
     /// The record notes such a default as someone else's value, by its place alone.
@@ -85,9 +87,20 @@ impl<'a> Evidence<'a> {
             && (self.has_record() || self.last_applied.is_none())
             && (self.situation.is_atomic)(self.field)
             && !self.others.collection;
+        self.last_applied_proves_owners() || owns_field || owns_collection
+    }
+
+    /// Beside a record, it must be the owner's annotation. One that is older than the record may
+    /// list what the owner has since removed, and the holder of the collection has put back.
+    fn last_applied_proves_owners(&self) -> bool {
+        let Situation { live, before_record, .. } = self.situation;
+        let [now, then] =
+            [live, before_record].map(|o| &o["metadata"]["annotations"][LAST_APPLIED]);
+        let key = format!("f:{LAST_APPLIED}");
+        let is_owners = entries_of_owner(live)
+            .any(|entry| entry["fieldsV1"]["f:metadata"]["f:annotations"].get(&key).is_some());
         self.last_applied.is_some_and(|manifest| self.is_in(manifest))
-            || owns_field
-            || owns_collection
+            && (!self.has_record() || (is_owners && (now != then || !self.others.collection)))
     }
 
     /// Whether a careful reader could take the value for the owner's. The record may list `synced`.
@@ -95,8 +108,10 @@ impl<'a> Evidence<'a> {
         let Situation { subject, live, manifest, .. } = self.situation;
         let is_sibling = |field: &Field| field.0 == self.field.0;
         let sent = || synced.iter().chain(self.manifests()).flat_map(|manifest| &manifest.0);
-        let was_overwritten =
-            self.others.collection && !self.knows_items() && manifest.0.keys().any(is_sibling);
+        let is_untracked = (self.situation.is_atomic)(self.field) && !self.owner.collection;
+        let was_overwritten = (self.others.collection || is_untracked)
+            && !self.knows_items()
+            && manifest.0.keys().any(is_sibling);
         // Where an item of the owner's is gone, one without a name may be its edited form.
         let may_replace_an_item = self.collection.lacks_names() && !self.collection.is_shared && {
             let stored = subject.contents(live);
@@ -117,7 +132,7 @@ impl<'a> Evidence<'a> {
     }
 
     fn has_record(&self) -> bool {
-        self.situation.live["metadata"]["annotations"][RECORD].is_string()
+        has_record(self.situation.live)
     }
 
     /// managedFields alone cannot tell the parts of an atomic value apart.
@@ -129,6 +144,19 @@ impl<'a> Evidence<'a> {
     fn owner_holds_collection(&self) -> bool {
         self.applied.collection || (self.owner.collection && !self.knows_items())
     }
+}
+
+/// Whether nothing shows that the owner has ever written the object.
+pub(super) fn is_adoptable(live: &Value) -> bool {
+    !live.is_null() && !has_record(live) && entries_of_owner(live).next().is_none()
+}
+
+fn has_record(live: &Value) -> bool {
+    live["metadata"]["annotations"][RECORD].is_string()
+}
+
+fn entries_of_owner(live: &Value) -> impl Iterator<Item = &Value> {
+    items(&live["metadata"]["managedFields"]).iter().filter(|entry| entry["manager"] == OWNER)
 }
 
 pub(super) fn last_applied(subject: &Subject, live: &Value) -> Option<Contents> {

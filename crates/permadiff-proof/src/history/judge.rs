@@ -9,7 +9,7 @@ use permadiff::{Comparer, Verdict};
 use serde_json::{Value, json};
 
 use super::cluster::{Cluster, Crd, DEFAULT_PROTOCOL};
-use super::evidence::Situation;
+use super::evidence::{Situation, is_adoptable};
 use super::expectation::{Disagreement, Excused, Expectation};
 use super::oracle::{Ideal, Oracle, Writer};
 use super::subject::{Field, Merge, Subject};
@@ -33,6 +33,7 @@ pub(super) struct Judge<'a> {
     previous: Value,
     /// Null before the first write.
     live: Value,
+    before_record: Value,
     crd: Crd,
     webhooks: Vec<Webhook>,
     comparer: Comparer,
@@ -62,6 +63,7 @@ impl<'a> Judge<'a> {
             manifest,
             previous: Value::Null,
             live: Value::Null,
+            before_record: Value::Null,
             crd: Crd::default(),
             webhooks: Vec::new(),
             comparer: Comparer::new().field_manager(OWNER),
@@ -203,8 +205,12 @@ impl<'a> Judge<'a> {
             }
             self.admitted.push((field.clone(), sent.of(&field).to_vec(), values));
         }
-        self.store(Writer::Owner(&manifest), stored.clone());
         let stored_a_record = writes.iter().any(|write| write.subresource().is_none());
+        if stored_a_record {
+            self.oracle.was_adopted |= is_adoptable(&self.live);
+            self.before_record = self.live.clone();
+        }
+        self.store(Writer::Owner(&manifest), stored.clone());
         self.oracle.note_sync(&manifest, &ideal, stored_a_record);
         self.previous = self.manifest.clone();
         self.tally.writes += writes.len();
@@ -252,6 +258,7 @@ impl<'a> Judge<'a> {
             previous: self.passes_previous.then(|| subject.contents(&self.previous)),
             has_known_defaults: !subject.is_custom() || (self.crd.defaults && !self.crd.unreadable),
             is_atomic: &|field| is_atomic(subject, self.crd, field),
+            before_record: &self.before_record,
         });
         for (field, values) in &self.created_as {
             subject.set(&mut ideal.object, field, values);

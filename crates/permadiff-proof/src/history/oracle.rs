@@ -61,6 +61,8 @@ pub(super) struct Oracle {
     synced: Vec<Contents>,
     /// Other fields that those syncs may have noted as the owner's, such as undone removals.
     undecided: BTreeSet<Field>,
+    /// Whether the first record went on an object that only others seemed to have written.
+    pub was_adopted: bool,
 }
 
 impl Oracle {
@@ -139,7 +141,10 @@ impl Oracle {
         if others.key && others.value {
             // With `--previous`, that manager may be a tool that deployed the owner's manifest.
             let is_listed = situation.previous.as_ref().is_some_and(|it| evidence.is_in(it));
-            return if is_listed && !owner.value { Duty::Either } else { Duty::Keep };
+            // So may the writer of an adopted object, for what the owner has sent too.
+            let is_inherited = self.was_adopted && evidence.suggests_owners(&self.synced);
+            let is_ambiguous = (is_listed && !owner.value) || is_inherited;
+            return if is_ambiguous { Duty::Either } else { Duty::Keep };
         }
         let origin = self.origins.get(&(field.clone(), value.to_string()));
         let origin = origin.copied().unwrap_or_default();

@@ -234,8 +234,11 @@ impl Collection {
             return map;
         };
         let fill = |mut item: Value, placeholder, value: Value| {
-            if let Some(part) = self.pointer(placeholder).and_then(|at| item.pointer_mut(&at)) {
-                *part = value;
+            match self.pointer(placeholder).map(|at| (item.pointer_mut(&at), at)) {
+                Some((Some(part), _)) => *part = value,
+                // An applier that withdraws a value leaves the item without it.
+                Some((None, at)) => json::set(&mut item, &at, value),
+                None => {}
             }
             item
         };
