@@ -22,6 +22,11 @@ use std::sync::Once;
 use engine::Engine;
 use frames::Results;
 
+/// A comparison is mostly small allocations, which this makes faster than the default allocator.
+#[cfg(target_family = "wasm")]
+#[global_allocator]
+static ALLOCATOR: talc::wasm::WasmDynamicTalc = talc::wasm::new_wasm_dynamic_allocator();
+
 thread_local! {
     static ENGINE: RefCell<Engine> = RefCell::default();
     static INPUT: RefCell<Vec<u8>> = RefCell::default();

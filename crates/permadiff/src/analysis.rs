@@ -113,7 +113,10 @@ pub(crate) fn run_abridged(
     let is_planning = inputs.planning != Planning::Nothing;
     let sides = schema::Converted::new(desired, live, inputs.previous, is_planning)?;
     let (desired, live, evidence_holder) = (&*sides.desired, &*sides.live, &*sides.evidence());
-    let compared = Identity::of(desired, live)?;
+    let compared = match sides.desired {
+        Cow::Borrowed(_) => identity,
+        Cow::Owned(_) => Identity::of(desired, live)?,
+    };
 
     let own_rules = Rules::of_annotation(inputs.rules_from.unwrap_or(desired))?;
     let rules = comparer.rules_for(live).chain([&own_rules]);
@@ -213,7 +216,11 @@ pub(crate) fn run_abridged(
             ..Record::default()
         };
         let mistakable = found.kept_places.iter().filter(|(_, is_mistakable)| *is_mistakable);
-        record.keep(mistakable.map(|(place, _)| *place).collect());
+        // Until the template is written, it may hold what a newer last-applied annotation brought.
+        let is_settled =
+            inputs.planning == Planning::Everything || !evidence.was_applied_since_record();
+        let last_applied = evidence.last_applied_hash().filter(|_| is_settled).map(Hash::from);
+        record.keep(mistakable.map(|(place, _)| *place).chain(last_applied).collect());
         if old_record.is_none() && !owner.has_entries() && !inputs.edits_live {
             // What the adopted object's writer set and desired sets too is the owner's from now on.
             record.predecessors.extend(owner.main_writer(desired, |_| true).map(str::to_owned));

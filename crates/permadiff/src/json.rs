@@ -69,6 +69,11 @@ pub(crate) fn is_zero(value: &Value) -> bool {
     }
 }
 
+/// The value that these fields lead to.
+pub(crate) fn at<'v>(value: &'v Value, fields: &[&str]) -> Option<&'v Value> {
+    fields.iter().try_fold(value, Value::get)
+}
+
 /// Extends a JSON pointer by one key.
 pub(crate) fn pointer(parent: &str, key: &str) -> String {
     format!("{parent}/{}", jsonptr::Token::new(key).encoded())

@@ -71,10 +71,14 @@ pub use error::{Error, ErrorKind};
 pub use patch::Plan;
 pub use path::{Path, Segment, glob};
 pub use report::{Change, Ignored, Reason, Report, Verdict};
+#[doc(hidden)]
+pub use rules::Target;
 pub use rules::{MatchingRules, Rule, RuleBuilder, RuleNote, RulePath, Rules};
 pub use schema::{has_default, may_be_default};
 pub use text::Printable;
 pub use writable::ValueError;
+#[doc(hidden)]
+pub use writable::masked_keys;
 
 /// Compares what you want with what the cluster has, taking live's evident owner as yourself.
 ///

@@ -22,6 +22,8 @@ use serde_json::Value;
 pub use self::holdings::{Held, Holdings};
 use crate::evidence::autopilot;
 use crate::evidence::managers::{self, Hold, Manager};
+#[doc(hidden)]
+pub use crate::evidence::managers::{is_interactive, is_one_of};
 use crate::meaning::Slot;
 use crate::rules::cursor::Cursor;
 use crate::trail::{Item, Step, Trail};

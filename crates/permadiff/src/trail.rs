@@ -1,5 +1,7 @@
 //! The way from the root of an object to the place being looked at.
 
+use std::cell::RefCell;
+
 use serde_json::Value;
 
 use crate::meaning::{Slot, fingerprint};
@@ -36,19 +38,24 @@ pub(crate) struct Item {
     /// For an item without keys: whether the sides differ because of the owner, who sent live's
     /// form of it, or has never sent desired's.
     pub from_owner: Option<bool>,
+    /// For an item without keys: whether live's is the owner's and desired's is new. Then no part
+    /// of live's may stay, or the two would be mixed into one that nobody wrote.
+    pub is_replaced: bool,
 }
 
 pub(crate) struct Trail<'a> {
     /// Never empty: the root stays.
     frames: Vec<Frame<'a>>,
     pub rules: Cursor<'a>,
+    /// The path's first segments. Neighbouring findings share them, and an item's is slow to make.
+    named: RefCell<Vec<Segment>>,
 }
 
 impl<'a> Trail<'a> {
     pub fn new(slot: Slot<'a>, desired: &'a Value, live: &'a Value, rules: Cursor<'a>) -> Self {
         let mut frames = Vec::with_capacity(16);
         frames.push(Frame { step: Step::Root, slot, desired: Some(desired), live: Some(live) });
-        Self { frames, rules }
+        Self { frames, rules, named: RefCell::default() }
     }
 
     pub fn enter_field(
@@ -77,6 +84,7 @@ impl<'a> Trail<'a> {
 
     pub fn leave(&mut self) {
         self.frames.pop();
+        self.named.get_mut().truncate(self.frames.len().saturating_sub(1));
         self.rules.leave();
     }
 
@@ -116,7 +124,13 @@ impl<'a> Trail<'a> {
             ),
             Step::Root => Segment::AnyDepth,
         };
-        self.frames.iter().zip(self.steps()).map(segment).collect()
+        let (mut named, mut steps) =
+            (self.named.borrow_mut(), self.frames.iter().zip(self.steps()));
+        let (last, known) = (steps.next_back(), named.len());
+        named.extend(steps.skip(known).map(segment));
+        // The last step is seldom shared.
+        let way = &named[..self.steps().len().saturating_sub(1)];
+        way.iter().cloned().chain(last.map(segment)).collect()
     }
 
     /// Names this place in a way that does not depend on the order of any list.

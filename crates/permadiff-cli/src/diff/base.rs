@@ -55,13 +55,13 @@ fn add_rendered(
     if object.id.kind == "PersistentVolumeClaim" && !old.is_null() {
         assume_bound(&mut old, &mut new);
     }
-    let checked = comparer.check_types(&new).map_err(Into::into);
+    let checked = comparer.check_types_as_server(&new).map_err(Into::into);
     let outcome = checked.and_then(|()| Outcome::rendered(comparer, old, new)).map(|mut it| {
         // A hook is deleted and created again, so no field of it is immutable.
         if is_hook(&it.new) {
             it.report.assume_accepted(&it.new, &it.old);
         }
-        preview.caveats.extend(caveat(comparer, &it));
+        preview.caveats.extend(caveat(&it));
         it
     });
     preview.add(object, outcome);
@@ -88,13 +88,11 @@ fn assume_bound(old: &mut Value, new: &mut Value) {
 }
 
 /// Why an object that shows no change may change all the same.
-fn caveat(comparer: &Comparer, outcome: &Outcome) -> Option<String> {
+fn caveat(outcome: &Outcome) -> Option<String> {
     let (report, subject) = (&outcome.report, print::subject(&outcome.report));
     if object::is_secret(report.api_version(), report.kind()) {
-        let notes = comparer.compare_values(&outcome.new, &outcome.old).ok()?;
-        let is_masked = notes.notes().iter().any(|note| note.contains("not comparable"));
-        return is_masked
-            .then(|| format!("{subject} has masked values, which are not comparable."));
+        [&outcome.new, &outcome.old].into_iter().flat_map(permadiff::masked_keys).next()?;
+        return Some(format!("{subject} has masked values, which are not comparable."));
     }
     let ruled = outcome.ignored_in_template().find(|it| it.reason() == Reason::Rule)?;
     (report.verdict() < Verdict::Roll).then(|| {

@@ -167,7 +167,7 @@ impl History<'_> {
             };
             match changes {
                 Some(changes)
-                    if is_candidate && changes.iter().any(|it| overlap(it.path(), path)) =>
+                    if is_candidate && changes.iter().any(|it| it.path().overlaps(path)) =>
                 {
                     if possible.is_empty() {
                         return *author = write.author();
@@ -197,7 +197,7 @@ impl History<'_> {
         for (write, changes) in &self.writes {
             for change in changes.iter().flatten() {
                 if !is_person(&write.writer.name) {
-                    lasting.retain(|earlier| !overlap(earlier.path(), change.path()));
+                    lasting.retain(|earlier| !earlier.path().overlaps(change.path()));
                 } else if lasting.iter().all(|earlier| earlier.path() != change.path()) {
                     lasting.push(change);
                 }
@@ -205,10 +205,6 @@ impl History<'_> {
         }
         lasting
     }
-}
-
-pub fn overlap(a: &Path, b: &Path) -> bool {
-    a.covers(b) || b.covers(a)
 }
 
 pub fn created(object: &Value) -> Option<Timestamp> {

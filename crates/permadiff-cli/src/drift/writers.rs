@@ -6,7 +6,7 @@ use permadiff::{MatchingRules, glob};
 use permadiff_loops::why::Writer;
 use serde_json::Value;
 
-/// Programs with which people send single requests.
+/// Programs with which people send single requests. In a loop, they would be a script.
 const HTTP_CLIENTS: [&str; 4] = ["curl", "Wget", "HTTPie", "PostmanRuntime"];
 const CREATING_COMMANDS: [&str; 5] =
     ["kubectl-create", "kubectl-run", "kubectl-expose", "kubectl-autoscale", "kubectl-debug"];
@@ -14,7 +14,7 @@ const CREATING_COMMANDS: [&str; 5] =
 /// Whether a person writes under this manager's name. `revertManagers` names more of them.
 pub fn is_person(manager: &str, rules: &MatchingRules<'_>) -> bool {
     let mut globs = rules.iter().flat_map(|rule| rule.revert_managers());
-    Writer::named(manager).is_interactive()
+    ownership::is_interactive(manager)
         || HTTP_CLIENTS.contains(&manager)
         || globs.any(|glob| glob::matches(glob, manager))
 }
@@ -22,7 +22,7 @@ pub fn is_person(manager: &str, rules: &MatchingRules<'_>) -> bool {
 /// Whether the entry comes from `kubectl apply`, and so from a manifest.
 pub fn is_kubectl_apply(entry: &Entry<'_>) -> bool {
     matches!(entry.manager(), "kubectl-client-side-apply" | "kubectl-last-applied")
-        || (entry.is_apply() && Writer::named(entry.manager()).is_interactive())
+        || (entry.is_apply() && ownership::is_interactive(entry.manager()))
 }
 
 /// Whether it applies manifests from a repository, and does not just reconcile its own kinds.

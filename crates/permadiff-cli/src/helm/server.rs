@@ -10,7 +10,7 @@ use http::header::{CONTENT_TYPE, WARNING};
 use http::response::Parts;
 use http::{HeaderValue, Method, Request};
 use kube::Client;
-use kube::api::{ApiResource, DynamicObject, GroupVersionKind, Resource};
+use kube::api::{ApiResource, DynamicObject, GroupVersionKind, ListParams, Resource};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use permadiff::{Comparer, credential, object};
 use permadiff_kube::Syncer;
@@ -21,6 +21,7 @@ use super::FIELD_MANAGER;
 use super::merge_schema::Document;
 use super::write::Write;
 use crate::cluster::Kind;
+use crate::cluster::list::List;
 use crate::print;
 
 pub(super) struct Server {
@@ -90,12 +91,14 @@ impl Server {
 
     /// The Deployments, StatefulSets and DaemonSets of a namespace.
     pub async fn workloads(&self, namespace: &str) -> Result<Vec<Value>> {
+        let namespace = encode(namespace);
         let lists = ["Deployment", "StatefulSet", "DaemonSet"].map(async |name| {
             let kind = Kind::built_in("apps", "v1", name);
-            let body = self.get(&kind.url_path(Some(&encode(namespace)))).await?;
-            let mut list: Value = serde_json::from_slice(&body)?;
-            let items = list.get_mut("items").and_then(Value::as_array_mut).map(std::mem::take);
-            anyhow::Ok(Vec::from_iter(items.into_iter().flatten().map(|it| kind.with_type(it))))
+            let (namespace, parameters) = (Some(&*namespace), ListParams::default());
+            let mut found = Vec::new();
+            let list = List { kind: &kind, namespace, parameters, is_metadata_only: false };
+            list.for_each(&self.client, |workload| found.push(workload)).await?;
+            anyhow::Ok(found)
         });
         Ok(futures::future::try_join_all(lists).await?.concat())
     }

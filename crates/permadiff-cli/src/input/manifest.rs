@@ -8,7 +8,7 @@ use permadiff::Comparer;
 use permadiff::yaml::{self, Document};
 use serde_json::Value;
 
-use super::mistakes::common_mistake;
+use super::mistakes::{common_mistake, syntax_error};
 use super::object::{Object, Origin};
 use crate::print;
 
@@ -233,12 +233,5 @@ fn describe_non_manifest(value: &Value, source: Source) -> Option<&'static str> 
         Some("a document that is no Kubernetes object")
     } else {
         None
-    }
-}
-
-fn syntax_error(file: &str, text: &str, error: &yaml::Error) -> anyhow::Error {
-    match common_mistake(text, error.line()) {
-        Some((line, cause)) => anyhow!("{file}:{line}: {cause}"),
-        None => anyhow!("{file}:{}:{}: {error}", error.line(), error.column()),
     }
 }

@@ -1,6 +1,17 @@
 //! Finds the everyday mistake behind a syntax error, such as a Markdown fence around the YAML.
 
+use anyhow::anyhow;
+use permadiff::yaml;
+
 const NO_BREAK_SPACE: char = '\u{a0}';
+
+/// Names the mistake if there is one, and else gives the parser's own words.
+pub fn syntax_error(file: &str, text: &str, error: &yaml::Error) -> anyhow::Error {
+    match common_mistake(text, error.line()) {
+        Some((line, cause)) => anyhow!("{file}:{line}: {cause}"),
+        None => anyhow!("{file}:{}:{}: {error}", error.line(), error.column()),
+    }
+}
 
 /// The line and cause of a mistake that explains an error on `line`.
 pub fn common_mistake(text: &str, line: usize) -> Option<(usize, &'static str)> {

@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 pub use desired::{DesiredArgs, PreviousArgs, index_in};
 use manifest::{Collector, Source};
-pub use mistakes::common_mistake;
+pub use mistakes::{common_mistake, syntax_error};
 pub use object::{Id, Object};
 pub use pair::Index;
 pub use text::{display_name, read_text};

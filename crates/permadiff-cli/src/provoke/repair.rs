@@ -6,7 +6,7 @@ use std::slice;
 use std::time::Instant;
 
 use anyhow::{Context, Result};
-use permadiff::{Change, Path};
+use permadiff::Change;
 use serde_json::Value;
 use tokio::time::sleep;
 
@@ -150,8 +150,7 @@ async fn is_repaired(stage: &Stage, damage: &Damage) -> Result<bool> {
     };
     // A value that the operator makes afresh each time is repaired once it is not the edited one.
     let undone = stage.comparer.compare_versions(&live, edited)?;
-    let meets = |a: &Path, b: &Path| a.covers(b) || b.covers(a);
     let is_undone =
-        |change: &Change| undone.changes().iter().any(|it| meets(it.path(), change.path()));
+        |change: &Change| undone.changes().iter().any(|it| it.path().overlaps(change.path()));
     Ok(changes.iter().all(is_undone))
 }

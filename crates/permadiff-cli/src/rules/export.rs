@@ -6,9 +6,7 @@ use std::process::ExitCode;
 
 use anyhow::{Result, bail, ensure};
 
-use super::pairs::{ObjectArgs, Setup};
-use crate::cluster::ClusterArgs;
-use crate::compare::CompareArgs;
+use super::pairs::{PairArgs, Setup};
 use crate::print;
 
 const EXAMPLES: &str = "\
@@ -34,13 +32,7 @@ pub struct ExportArgs {
     to: Tool,
 
     #[command(flatten)]
-    objects: ObjectArgs,
-
-    #[command(flatten)]
-    compare: CompareArgs,
-
-    #[command(flatten)]
-    cluster: ClusterArgs,
+    pairs: PairArgs,
 }
 
 #[derive(clap::ValueEnum, Clone, Copy)]
@@ -58,8 +50,9 @@ enum Tool {
 }
 
 pub fn run(args: &ExportArgs) -> Result<ExitCode> {
-    let compare = super::with_rule_files(&args.compare, &args.files);
-    if compare.rule_files().is_empty() && args.objects.desired.is_empty() {
+    let PairArgs { objects, compare, cluster } = &args.pairs;
+    let compare = super::with_rule_files(compare, &args.files);
+    if compare.rule_files().is_empty() && objects.desired.is_empty() {
         ensure!(
             compare.profile.is_empty(),
             "a profile is exported for the objects that the platform has edited; name them with -f"
@@ -67,7 +60,7 @@ pub fn run(args: &ExportArgs) -> Result<ExitCode> {
         bail!("found nothing to export; name a rule file, or objects with -f");
     }
     let setup = Setup::new(&compare)?;
-    let pairs = args.objects.read(&setup, &args.cluster)?;
+    let pairs = objects.read(&setup, cluster)?;
     let tool = match args.to {
         Tool::Argocd => permadiff_rules::Tool::ArgoCd,
         Tool::Flux => permadiff_rules::Tool::Flux,

@@ -4,12 +4,10 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, ensure};
 use permadiff_rules::{Import, Origin};
 
-use super::pairs::{ObjectArgs, Setup};
-use crate::cluster::ClusterArgs;
-use crate::compare::CompareArgs;
+use super::pairs::{PairArgs, Setup};
 use crate::{input, print};
 
 const EXAMPLES: &str = "\
@@ -34,13 +32,7 @@ pub struct ImportArgs {
     from: Tool,
 
     #[command(flatten)]
-    objects: ObjectArgs,
-
-    #[command(flatten)]
-    compare: CompareArgs,
-
-    #[command(flatten)]
-    cluster: ClusterArgs,
+    pairs: PairArgs,
 }
 
 #[derive(clap::ValueEnum, Clone, Copy)]
@@ -53,6 +45,7 @@ enum Tool {
 }
 
 pub fn run(args: &ImportArgs) -> Result<ExitCode> {
+    let PairArgs { objects, compare, cluster } = &args.pairs;
     let (origin, wanted) = match args.from {
         Tool::Argocd => (Origin::ArgoCd, "ignoreDifferences"),
         Tool::Flux => (Origin::Flux, "spec.driftDetection.ignore or spec.ignore"),
@@ -61,7 +54,7 @@ pub fn run(args: &ImportArgs) -> Result<ExitCode> {
     for file in &args.files {
         let (text, name) = (input::read_text(file)?, input::display_name(file));
         let documents = permadiff::yaml::parse(&text)
-            .map_err(|error| anyhow!("{name}:{}: {error}", error.line()))?;
+            .map_err(|error| input::syntax_error(&name, &text, &error))?;
         documents.iter().for_each(|document| import.add(&name, document));
     }
     ensure!(
@@ -69,8 +62,8 @@ pub fn run(args: &ImportArgs) -> Result<ExitCode> {
         "{}: found no entry under {wanted}",
         input::display_names(&args.files)
     );
-    if !args.objects.desired.is_empty() {
-        import.review(&args.objects.read(&Setup::new(&args.compare)?, &args.cluster)?)?;
+    if !objects.desired.is_empty() {
+        import.review(&objects.read(&Setup::new(compare)?, cluster)?)?;
     }
     import.warnings().iter().for_each(print::warning);
     io::stdout().write_all(import.rules().to_string().as_bytes())?;

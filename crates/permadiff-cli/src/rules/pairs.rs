@@ -32,6 +32,19 @@ pub struct ObjectArgs {
     previous: Vec<PathBuf>,
 }
 
+/// The flags of the commands that take live objects from files or from the cluster.
+#[derive(clap::Args)]
+pub struct PairArgs {
+    #[command(flatten)]
+    pub objects: ObjectArgs,
+
+    #[command(flatten)]
+    pub compare: CompareArgs,
+
+    #[command(flatten)]
+    pub cluster: ClusterArgs,
+}
+
 /// One object's sides, before they are compared. `live` and `previous` are null where there is none.
 struct Sides {
     id: Id,

@@ -100,6 +100,17 @@ fn the_namespace_flag_only_fills_in_and_a_move_is_a_deletion() {
 }
 
 #[test]
+fn a_quoted_number_gets_no_forecast() {
+    let quoted = with(&database("pg", 2), "/spec/replicas", "2");
+    let run = preview(&[database("pg", 2)], &[quoted], "").exits(2).never_says("Stops");
+    let said = run.stdout + &run.stderr;
+    assert!(
+        said.contains("new.json:1") && said.contains("spec.replicas is read as text"),
+        "{said}"
+    );
+}
+
+#[test]
 fn a_render_that_failed_or_a_wrong_flag_is_no_answer() {
     let objects = [stateful_set()];
     preview(&objects, &[], "").fails("new.json: found no Kubernetes objects");

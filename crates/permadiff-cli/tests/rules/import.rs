@@ -204,4 +204,8 @@ fn a_file_without_rules_or_with_bad_yaml_fails() {
     sandbox.write("app.yaml", "kind: Application\nspec: {}\n").write("bad.yaml", "a: 1\nb: [\n");
     sandbox.run("rules import --from argocd app.yaml").fails("app.yaml: found no entry");
     sandbox.run("rules import --from flux bad.yaml").fails("bad.yaml:");
+    sandbox.write("pasted.yaml", "```yaml\nkind: Application\n```\n");
+    sandbox
+        .run("rules import --from argocd pasted.yaml")
+        .fails("pasted.yaml:1: this is a Markdown");
 }

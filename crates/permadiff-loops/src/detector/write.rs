@@ -1,14 +1,11 @@
 //! One write to the API server, as far as a watch or an audit log shows it.
 
 use jiff::Timestamp;
+use permadiff::ownership::{is_interactive, is_one_of};
 use serde_json::Value;
 
 use crate::finding::ObjectId;
 use crate::volatile::has_word;
-
-/// Programs that people run by hand. `Mozilla` is a dashboard in a browser, and `node-fetch` Lens.
-const INTERACTIVE: &[&str] =
-    &["kubectl", "oc", "k9s", "Mozilla", "node-fetch", "headlamp", "dashboard"];
 
 /// Programs that write once for each release.
 const RELEASE_TOOLS: &[&str] = &[
@@ -99,28 +96,19 @@ impl Writer {
     pub fn is_interactive(&self) -> bool {
         let is_person =
             |user: &String| user.contains('@') && !user.ends_with("gserviceaccount.com");
-        self.is_one_of(INTERACTIVE) || self.user.as_ref().is_some_and(is_person)
+        is_interactive(&self.name) || self.user.as_ref().is_some_and(is_person)
     }
 
     /// Whether each write is asked for, by a person or by a release. People often undo a change
     /// and then make it again, and a release writes every object, changed or not.
     pub fn is_deliberate(&self) -> bool {
         let is_controller = has_word(&self.name, &["controller", "operator"]);
-        self.is_interactive() || (self.is_one_of(RELEASE_TOOLS) && !is_controller)
+        self.is_interactive() || (is_one_of(&self.name, RELEASE_TOOLS) && !is_controller)
     }
 
     /// Whether it keeps the cluster as a repository has it.
     pub fn is_git_ops(&self) -> bool {
-        self.is_one_of(GIT_OPS) && !has_word(&self.name, &["operator"])
-    }
-
-    /// A name may go on after the program's, as `kubectl-edit` and `helm.exe` do.
-    fn is_one_of(&self, programs: &[&str]) -> bool {
-        programs.iter().any(|program| {
-            self.name.split_at_checked(program.len()).is_some_and(|(start, rest)| {
-                start.eq_ignore_ascii_case(program) && !rest.starts_with(char::is_alphabetic)
-            })
-        })
+        is_one_of(&self.name, GIT_OPS) && !has_word(&self.name, &["operator"])
     }
 
     pub(crate) fn is_kubelet(&self) -> bool {

@@ -13,7 +13,7 @@ use std::fmt::Display;
 
 use jsonptr::Pointer;
 use permadiff::yaml::Document;
-use permadiff::{Error, Path, RuleBuilder, Rules, Segment};
+use permadiff::{Error, Path, RuleBuilder, Rules, Segment, Target};
 use serde_json::Value;
 
 use crate::Pair;
@@ -59,16 +59,6 @@ struct Draft {
     paths: Vec<Path>,
     managers: Vec<String>,
     remarks: Vec<String>,
-}
-
-/// The globs under `match`.
-#[derive(Clone, Debug, Default, PartialEq)]
-struct Target {
-    group: Option<String>,
-    kind: Option<String>,
-    namespace: Option<String>,
-    name: Option<String>,
-    labels: Vec<(String, String)>,
 }
 
 impl Import {
@@ -157,14 +147,8 @@ impl Import {
 
 impl Draft {
     fn builder(&self) -> RuleBuilder {
-        let Target { group, kind, namespace, name, labels } = &self.target;
-        let mut rule = RuleBuilder::new();
-        rule = group.iter().fold(rule, RuleBuilder::group);
-        rule = kind.iter().fold(rule, RuleBuilder::kind);
-        rule = namespace.iter().fold(rule, RuleBuilder::namespace);
-        rule = name.iter().fold(rule, RuleBuilder::name);
-        rule = labels.iter().fold(rule, |rule, (key, glob)| rule.label(key, glob));
-        rule = self.paths.iter().cloned().fold(rule, RuleBuilder::ignore);
+        let rule = RuleBuilder::matching(self.target.clone());
+        let rule = self.paths.iter().cloned().fold(rule, RuleBuilder::ignore);
         self.managers.iter().fold(rule, RuleBuilder::ignore_manager)
     }
 }

@@ -39,6 +39,7 @@ impl<'a> Walker<'a> {
             _ => return,
         };
         lists.was_sent = Some(lists.desired_ids.iter().map(|&id| sent.has_item(id)).collect());
+        lists.lost_its_keys = !lists.is_keyed && matches!(sent, FieldSet::Keyed(_));
         let (FieldSet::Items(items), false) = (sent, lists.is_keyed) else { return };
 
         let mut spare: HashMap<Hash, usize> =
@@ -150,7 +151,8 @@ impl<'a> Walker<'a> {
             return;
         }
         let (desired, live, hint) = (lists.desired, lists.live, &slot.list().hint);
-        let (is_keyed, has_no_schema) = (lists.is_keyed, matches!(slot.item().shape, Shape::Any));
+        let is_keyed = lists.is_keyed;
+        let may_have_keys = lists.lost_its_keys || matches!(slot.item().shape, Shape::Any);
         let is_owned = |l: usize| matches!(judgements[l], Some(Judgement::Remove(_)));
         let record = self.evidence.and_then(|evidence| evidence.sources.record);
         let was_kept = |l: usize| record?.was_kept(self.place_of_item(lists.live_ids[l]));
@@ -179,13 +181,13 @@ impl<'a> Walker<'a> {
         let by_rule = |l: usize| matches!(judgements[l], Some(Judgement::Keep(why)) if why.reason == Reason::Rule);
         let extends = |d: usize, l: usize| {
             desired[d].is_object()
-                && (has_no_schema || by_rule(l))
+                && (may_have_keys || by_rule(l))
                 && json::contains(&live[l], &desired[d])
         };
         let matching = &mut lists.matching;
 
         // The server refuses two ports of one name, whoever holds the first.
-        let hint_is_identity = is_keyed || has_no_schema;
+        let hint_is_identity = is_keyed || may_have_keys;
         let hinted = |items: &'a [Value]| {
             move |index: usize| fingerprint::of_keys(slot, hint, &items[index])
         };

@@ -172,9 +172,13 @@ impl<'a> Walker<'a> {
             !matches!(why.reason, Reason::Default | Reason::Equivalent | Reason::Reordered);
         self.found.kept += usize::from(is_kept);
         let by_hand = why.reason == Reason::Foreign
-            && why.manager.is_some_and(managers::is_person)
+            && why.manager.is_some_and(managers::is_interactive)
             && !matches!(self.trail.here().step, Step::Field(RESTART_STAMP));
-        let difference = self.difference(why.rule, why.manager, sides);
+        let slot = self.trail.here().slot;
+        let is_constant = why.reason == Reason::Default
+            && !slot.in_custom_resource
+            && slot.field.is_some_and(|field| field.has_default() && !field.default_is_derived());
+        let difference = self.difference(why.rule, why.manager, sides, is_constant);
         self.found.ignored.push(Ignored {
             difference,
             reason: why.reason,
@@ -233,7 +237,7 @@ impl<'a> Walker<'a> {
             (false, true) => Verdict::Roll,
             (false, false) => Verdict::Update,
         };
-        let difference = self.difference(demanded_by, holders.first().copied(), sides);
+        let difference = self.difference(demanded_by, holders.first().copied(), sides, false);
         self.found.changes.push(Change { difference, impact, in_template });
         if let Some((drafts, as_admitted)) = self.found.drafts.as_mut().zip(seen) {
             drafts.push(Draft {
@@ -315,19 +319,20 @@ impl<'a> Walker<'a> {
         })
     }
 
-    /// The only place where values enter a report.
+    /// The only place where values enter a report. A constant of Kubernetes is no credential.
     fn difference(
         &self,
         rule: Option<&Rule>,
         manager: Option<&str>,
         sides: Option<Sides>,
+        is_constant: bool,
     ) -> Difference {
         let (here, path) = (self.trail.here(), self.trail.path());
         let mut shown =
             sides.map_or_else(|| [here.desired.cloned(), here.live.cloned()], |sides| sides.shown);
         if self.is_secret && !credential::in_secret::is_public(&path) {
             shown = shown.map(|value| value.map(|_| credential::HIDDEN.into()));
-        } else if !self.shows_credentials {
+        } else if !self.shows_credentials && !is_constant {
             credential::hide_sides(&self.trail, &mut shown);
         }
         let [desired, live] = shown;

@@ -41,6 +41,8 @@ pub(super) struct Lists<'a> {
     pub from_owner: Vec<Option<bool>>,
     /// Whether the record lists an item that neither side has, which someone may have edited.
     pub lacks_recorded_item: bool,
+    /// Whether the record was made under a schema that gave this list keys.
+    pub lost_its_keys: bool,
 }
 
 impl Lists<'_> {
@@ -63,6 +65,7 @@ impl Lists<'_> {
             desired_identity,
             live_identity,
             from_owner,
+            is_replaced: false,
         }
     }
 
@@ -113,11 +116,11 @@ impl<'a> Walker<'a> {
         };
         for (d, &partner) in lists.matching.partners.iter().enumerate() {
             if let Some(l) = partner.filter(|&l| differ(d, l)) {
-                self.trail.enter_item(
-                    lists.item(l, Some(d), Some(l)),
-                    Some(&desired[d]),
-                    Some(&live[l]),
-                );
+                let is_replaced = !lists.is_keyed
+                    && matches!(judgements.get(l), Some(Some(Judgement::Remove(_))))
+                    && lists.was_sent.as_ref().is_some_and(|was_sent| !was_sent[d]);
+                let item = Item { is_replaced, ..lists.item(l, Some(d), Some(l)) };
+                self.trail.enter_item(item, Some(&desired[d]), Some(&live[l]));
                 let start = self.found.mark();
                 self.visit(None);
                 self.trail.leave();
@@ -187,6 +190,7 @@ impl<'a> Walker<'a> {
             was_sent,
             from_owner,
             lacks_recorded_item: false,
+            lost_its_keys: false,
         }
     }
 

@@ -207,7 +207,7 @@ impl<'a> Walker<'a> {
             && match here.desired {
                 Some(Value::Bool(_) | Value::Number(_)) => true,
                 Some(Value::String(_)) => {
-                    holders.iter().any(|manager| managers::is_person(manager))
+                    holders.iter().any(|manager| managers::is_interactive(manager))
                 }
                 _ => false,
             }

@@ -30,9 +30,13 @@ const SHORT_FLAGS: &[(&str, &str)] = &[
 const MOST_ARGUMENTS: usize = 16;
 
 pub(super) fn find(text: &str) -> Vec<Span> {
-    let mut parts: Vec<&str> = private_keys(text).collect();
+    let mut parts: Vec<&str> = Vec::new();
+    if text.contains("-----") {
+        parts.extend(private_keys(text));
+    }
     // A password in a URL may have any other character.
-    parts.extend(text.split(|c: char| c.is_whitespace() || c == '"').flat_map(url_passwords));
+    let urls = text.split(|c: char| c.is_whitespace() || c == '"');
+    parts.extend(urls.filter(|word| word.contains(['@', '/'])).flat_map(url_passwords));
     let words = text.split(|c: char| c.is_whitespace() || "\"'`".contains(c));
     let words: Vec<&str> = words.filter(|word| !word.is_empty()).collect();
     for (index, word) in words.iter().enumerate() {
@@ -97,11 +101,8 @@ fn private_keys(text: &str) -> impl Iterator<Item = &str> {
 }
 
 fn url_passwords(word: &str) -> impl Iterator<Item = &str> {
-    let has_slash = word.contains('/');
-    let webhook = WEBHOOKS
-        .split(' ')
-        .filter(move |_| has_slash)
-        .filter_map(|host| Some(word.split_once(host)?.1));
+    let hosts = WEBHOOKS.split_ascii_whitespace().filter(|host| word.contains(host));
+    let webhook = hosts.filter_map(|host| Some(word.split_once(host)?.1));
     let mut parts = word.split("://");
     let without_scheme = parts.next().and_then(dsn_password);
     parts.filter_map(url_password).chain(without_scheme).chain(webhook)
@@ -136,7 +137,7 @@ fn dsn_password(word: &str) -> Option<&str> {
 fn tokens(word: &str) -> impl Iterator<Item = &str> {
     let is_token = |part: &&str| {
         part.len() >= SHORTEST_TOKEN
-            && TOKEN_PREFIXES.split(' ').any(|prefix| part.starts_with(prefix))
+            && TOKEN_PREFIXES.split_ascii_whitespace().any(|prefix| part.starts_with(prefix))
             && (part.contains(|c: char| c.is_ascii_uppercase()) || looks_random(part))
             // Any JSON in base64 begins as a JWT does.
             && (!part.starts_with("eyJ") || part.contains('.'))

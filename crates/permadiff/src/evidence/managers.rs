@@ -56,7 +56,6 @@ pub(crate) fn with_field_sets<'a>(
         .filter(|(_, _, given)| {
             given.is_object() || given.as_str().is_some_and(|t| t.starts_with('{'))
         })
-        .filter(|(_, entry, _)| entry["manager"] != BEFORE_FIRST_APPLY)
         .map(|(index, entry, given)| Manager {
             name: entry["manager"].as_str().unwrap_or_default(),
             through_subresource: !json::is_zero(&entry["subresource"]),
@@ -65,13 +64,28 @@ pub(crate) fn with_field_sets<'a>(
             supplier: sets.map(|sets| (sets, index)),
             parsed: OnceCell::new(),
         })
+        .filter(|manager| manager.name != BEFORE_FIRST_APPLY)
         .collect()
 }
 
-/// Whether a manager's name belongs to a tool that people edit objects with.
-pub(crate) fn is_person(name: &str) -> bool {
-    const TOOLS: [&str; 6] = ["k9s", "Mozilla", "dashboard", "headlamp", "node-fetch", "oc"];
-    name.starts_with("kubectl") || TOOLS.contains(&name)
+/// Whether this field manager is a program that people run by hand, such as `kubectl-edit`.
+pub fn is_interactive(manager: &str) -> bool {
+    /// `Mozilla` is a dashboard in a browser, and `node-fetch` is Lens.
+    const PROGRAMS: [&str; 7] =
+        ["kubectl", "oc", "k9s", "Mozilla", "node-fetch", "headlamp", "dashboard"];
+    is_one_of(manager, &PROGRAMS)
+        && !manager.ends_with("operator")
+        && !manager.ends_with("controller")
+}
+
+/// Whether this field manager is one of these programs. Its name may go on after the program's, as
+/// `kubectl-edit` and `helm.exe` do.
+pub fn is_one_of(manager: &str, programs: &[&str]) -> bool {
+    programs.iter().any(|program| {
+        manager.split_at_checked(program.len()).is_some_and(|(start, rest)| {
+            start.eq_ignore_ascii_case(program) && !rest.starts_with(char::is_alphabetic)
+        })
+    })
 }
 
 impl Manager<'_> {

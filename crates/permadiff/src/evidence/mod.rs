@@ -53,6 +53,7 @@ pub(crate) struct Evidence<'a> {
     // Most comparisons need none of these.
     manifest: OnceCell<Option<FieldSet>>,
     applier: OnceCell<Option<&'a str>>,
+    was_applied_since_record: OnceCell<bool>,
     autopilot: OnceCell<Option<Value>>,
 }
 
@@ -63,8 +64,17 @@ impl<'a> Evidence<'a> {
         sources: Sources<'a>,
         reader: &'a ManifestReader<'a>,
     ) -> Self {
-        let (manifest, applier, autopilot) = Default::default();
-        Self { live, owner, sources, reader, manifest, applier, autopilot }
+        let (manifest, applier, was_applied_since_record, autopilot) = Default::default();
+        Self {
+            live,
+            owner,
+            sources,
+            reader,
+            manifest,
+            applier,
+            was_applied_since_record,
+            autopilot,
+        }
     }
 
     pub fn exists(&self) -> bool {
@@ -110,7 +120,7 @@ impl<'a> Evidence<'a> {
             _ if self.was_deployed_since_record(trail) => true,
             _ if others == Hold::Exact => return Ownership::Taken,
             sent if sent.is_sent() => true,
-            _ if self.is_beyond_record(trail) => true,
+            _ if is_in_replaced_item(trail) || self.is_beyond_record(trail) => true,
             // A list that the record cannot speak for may hold anyone's items.
             Lookup::Unknown if self.sources.schema_changed && own() != Hold::Exact => {
                 return Ownership::Unchecked;
@@ -190,6 +200,10 @@ fn strongest_hold<'m>(managers: impl Iterator<Item = &'m Manager<'m>>, trail: &T
 /// Changing one field of a list item does not make the item one's own.
 fn least_hold(trail: &Trail<'_>) -> Hold {
     if matches!(trail.here().step, Step::Item(_)) { Hold::Within(0) } else { Hold::Partial }
+}
+
+fn is_in_replaced_item(trail: &Trail<'_>) -> bool {
+    trail.steps().iter().any(|frame| matches!(frame.step, Step::Item(item) if item.is_replaced))
 }
 
 /// Someone replaced an atomic value that desired sets, and nothing shows which parts were theirs.

@@ -3,6 +3,8 @@
 use super::managers::{Hold, Manager};
 use super::sent::{self, Lookup};
 use super::{Evidence, least_hold, strongest_hold};
+use crate::annotations::LAST_APPLIED;
+use crate::json;
 use crate::meaning::fingerprint;
 use crate::record::{Admitted, FieldSet, Record};
 use crate::schema::Shape;
@@ -18,11 +20,8 @@ impl<'a> Evidence<'a> {
             || self.manifest().map_or(Lookup::Unknown, |m| sent::look_up_exactly(m, trail));
         let extends_an_item = || self.manifest().is_some_and(|m| sent::extends_an_item(m, trail));
         if self.sources.previous.is_none() {
-            let mut holders = self.owner.entries().chain(self.owner.others()).filter(holds);
             return self.applier(record).is_some_and(|applier| {
-                holders.next().is_some_and(|first| first.name == applier)
-                    && holders.all(|other| other.name == applier)
-                    && (listed().is_sent() || extends_an_item())
+                self.is_left_to(applier, trail) && (listed().is_sent() || extends_an_item())
             });
         }
         // An autoscaler, or a manager that shares the value with the owner, has taken it over.
@@ -38,7 +37,37 @@ impl<'a> Evidence<'a> {
         }
     }
 
-    /// The manager that wrote the last-applied annotation, if it did so for the owner.
+    /// Whether live's value is still the one that `applier` may have set. An annotation that is
+    /// older than the record may list a value that the owner has removed, and another put back.
+    fn is_left_to(&self, applier: &str, trail: &Trail<'_>) -> bool {
+        let managers = || self.owner.entries().chain(self.owner.others());
+        let rival = strongest_hold(managers().filter(|other| other.name != applier), trail);
+        if rival >= least_hold(trail) {
+            // Whoever edits one part of an atomic value holds all of it.
+            return matches!(rival, Hold::Within(_)) && self.was_applied_since_record();
+        }
+        // When a list gains keys, the server forgets who held its items.
+        self.sources.schema_changed
+            || strongest_hold(managers(), trail) >= least_hold(trail)
+            || self.was_applied_since_record()
+    }
+
+    /// The hash under which a record notes the last-applied annotation that its write met.
+    /// A Secret gets none, because a short secret can be guessed from its hash.
+    pub fn last_applied_hash(&self) -> Option<u64> {
+        let text = json::annotation(self.live, LAST_APPLIED).filter(|_| !self.reader.is_secret)?;
+        Some(fingerprint::chain_text(0, text))
+    }
+
+    pub fn was_applied_since_record(&self) -> bool {
+        *self.was_applied_since_record.get_or_init(|| {
+            let was_met = || self.sources.record?.was_kept(self.last_applied_hash()?);
+            was_met() == Some(false)
+        })
+    }
+
+    /// The manager that wrote the last-applied annotation, if it did so for the owner. Its name is
+    /// empty on an object without managedFields.
     ///
     /// Who uses the command without a manager's name also uses `kubectl apply`, and then applies
     /// the whole manifest. A partial one, or one on an operator's object, is someone else's.
@@ -47,13 +76,13 @@ impl<'a> Evidence<'a> {
             let wrote = |manager: &&Manager<'_>| manager.wrote_last_applied();
             let own = self.owner.entries().find(wrote);
             let other = || {
-                let applier =
-                    self.owner.others().find(wrote).filter(|_| self.owner.is_unnamed())?;
+                let applied = self.owner.is_unnamed().then(|| self.manifest())??;
                 let recorded = record.sent.get();
-                let restated = recorded.shared_leaves(self.manifest()?);
-                (2 * restated >= recorded.shared_leaves(recorded)).then_some(applier)
+                let is_whole =
+                    2 * recorded.shared_leaves(applied) >= recorded.shared_leaves(recorded);
+                is_whole.then(|| self.owner.others().find(wrote).map_or("", |other| other.name))
             };
-            own.or_else(other).map(|manager| manager.name)
+            own.map(|manager| manager.name).or_else(other)
         })
     }
 

@@ -163,6 +163,11 @@ impl Path {
         })
     }
 
+    /// Whether either path [covers](Self::covers) the other.
+    pub fn overlaps(&self, other: &Path) -> bool {
+        self.covers(other) || other.covers(self)
+    }
+
     /// Whether `other` is at or under a place that this path names.
     pub fn covers(&self, other: &Path) -> bool {
         let mut positions: Vec<usize> = self.positions_from(0).collect();

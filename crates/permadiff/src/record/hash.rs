@@ -14,6 +14,11 @@ pub(crate) struct Hash(u64);
 impl Hash {
     pub const LENGTH: usize = 8;
 
+    /// Whether [`Self::parse`] would take these [`Self::LENGTH`] bytes, which is quicker to tell.
+    pub fn is_written(text: &[u8]) -> bool {
+        text.iter().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_'))
+    }
+
     pub fn parse(text: impl AsRef<[u8]>) -> Option<Self> {
         let mut bytes = [0; 8];
         let written = URL_SAFE_NO_PAD.decode_slice(text, &mut bytes).ok()?;

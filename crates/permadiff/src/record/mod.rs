@@ -34,7 +34,8 @@ pub(crate) struct Record {
     /// For a custom resource, the schema under which the hashes were made.
     pub schema: Option<Hash>,
     /// Other people's places that could later be taken for the owner's: list items without keys, and
-    /// whatever managedFields credit to the owner. Sorted. `None` if the record does not tell.
+    /// whatever managedFields credit to the owner. Also the last-applied annotation as it was.
+    /// Sorted. `None` if the record does not tell.
     pub kept: Option<Vec<Hash>>,
     /// The places of the owner's list items without keys, in the form that admission gave them,
     /// and of the edits of such items that admission undid.

@@ -85,15 +85,17 @@ fn write_name(out: &mut String, name: &str) {
         out.push_str("~.");
     }
     for c in name.chars() {
-        if u8::try_from(c).is_ok_and(|byte| byte == b'~' || is_punctuation(byte)) {
+        if u8::try_from(c).is_ok_and(needs_escape) {
             out.push('~');
         }
         out.push(c);
     }
 }
 
-fn is_punctuation(byte: u8) -> bool {
-    matches!(byte, b'{' | b'}' | b'[' | b']' | b'(' | b')' | b',' | b'?')
+fn needs_escape(byte: u8) -> bool {
+    // Most bytes are lower-case letters, and the first test settles those.
+    !byte.is_ascii_lowercase()
+        && matches!(byte, b'{' | b'}' | b'[' | b']' | b'(' | b')' | b',' | b'?' | b'~')
 }
 
 /// Reads the text form from its start, and leaves what follows it.
@@ -104,8 +106,8 @@ impl<'t> Parser<'t> {
     fn check(&mut self, depth: usize) -> Option<()> {
         match self.opener(depth)? {
             b'{' => self.each(b'}', |p| p.spelt_name().and_then(|_| p.check(depth + 1))),
-            b'[' => self.each(b']', |p| p.hash().and_then(|_| p.check(depth + 1))),
-            b'(' => self.each(b')', |p| p.hash().map(drop)),
+            b'[' => self.each(b']', |p| p.skip_hash().and_then(|()| p.check(depth + 1))),
+            b'(' => self.each(b')', Self::skip_hash),
             _ => Some(()),
         }
     }
@@ -169,14 +171,21 @@ impl<'t> Parser<'t> {
             return Some(&[]);
         }
         let mut end = 0;
-        while !is_punctuation(*self.0.get(end)?) {
-            end += if self.0[end] == b'~' { 2 } else { 1 };
+        loop {
+            end += self.0.get(end..)?.iter().position(|&byte| needs_escape(byte))?;
+            if self.0[end] != b'~' {
+                return self.0.split_off(..end).filter(|name| !name.is_empty());
+            }
+            end += 2;
         }
-        self.0.split_off(..end).filter(|name| !name.is_empty())
     }
 
     fn hash(&mut self) -> Option<Hash> {
         Hash::parse(self.0.split_off(..Hash::LENGTH)?)
+    }
+
+    fn skip_hash(&mut self) -> Option<()> {
+        Hash::is_written(self.0.split_off(..Hash::LENGTH)?).then_some(())
     }
 
     fn eat(&mut self, byte: u8) -> bool {

@@ -26,14 +26,15 @@ impl<'a> Transition<'a> {
         Self { desired, live, foreseen: None, template_changed, adopts_pods: false }
     }
 
-    /// The value that will be stored at a JSON pointer.
-    fn after(&self, changes: &[Change], pointer: &str) -> Option<&'a Value> {
-        let is_changed = changes.iter().any(|change| touches(change, pointer));
-        self.foreseen.unwrap_or(if is_changed { self.desired } else { self.live }).pointer(pointer)
+    /// The value that will be stored where these fields lead.
+    fn after(&self, changes: &[Change], fields: &[&str]) -> Option<&'a Value> {
+        let is_changed = changes.iter().any(|change| touches(change, fields));
+        let side = if is_changed { self.desired } else { self.live };
+        json::at(self.foreseen.unwrap_or(side), fields)
     }
 
     pub(super) fn workload(&self, kind: &str, changes: &[Change]) -> Workload<'a> {
-        Workload::new(kind, self.live, |pointer| self.after(changes, pointer))
+        Workload::new(kind, self.live, |fields: &[&str]| self.after(changes, fields))
     }
 }
 
@@ -199,46 +200,48 @@ impl Consequence {
         if (self.pods_restarted, self.pods_deleted) != (Some(0), Some(0)) {
             return;
         }
-        let changed = |pointer| changes.iter().any(|change| touches(change, pointer));
+        let changed = |fields: &[&str]| changes.iter().any(|change| touches(change, fields));
         let number = |value: Option<&Value>| value.and_then(Value::as_u64);
-        let is_lowered = |pointer, default| {
-            let [before, after] = [write.live.pointer(pointer), write.after(changes, pointer)];
+        let is_lowered = |fields: &[&str], default| {
+            let [before, after] = [json::at(write.live, fields), write.after(changes, fields)];
             number(after).unwrap_or(default) < number(before).unwrap_or(default)
         };
         let may_stop_pods = match kind {
-            "ConfigMap" | "Secret" if changed("/data") || changed("/binaryData") => {
+            "ConfigMap" | "Secret" if changed(&["data"]) || changed(&["binaryData"]) => {
                 self.pods_restarted = None;
                 let unless = "unless a reloader, a checksum or an operator follows this data";
                 let lead =
                     if self.words.is_empty() { "no pod restarts," } else { "pods keep running," };
                 return self.say(&format!("{lead} {unless}"));
             }
-            "Pod" if changed("/spec/containers") || changed("/spec/initContainers") => {
+            "Pod" if changed(&["spec", "containers"]) || changed(&["spec", "initContainers"]) => {
                 self.pods_restarted = Some(1);
                 return self.say("restarts the containers that change");
             }
-            "Pod" if changed("/spec/activeDeadlineSeconds") => "the deadline stops the pod",
-            "Pod" if changed("/metadata/labels") && object::controller(write.live).is_some() => {
+            "Pod" if changed(&["spec", "activeDeadlineSeconds"]) => "the deadline stops the pod",
+            "Pod"
+                if changed(&["metadata", "labels"]) && object::controller(write.live).is_some() =>
+            {
                 "its controller may replace the pod"
             }
-            "Job" if changed("/spec/suspend") && write.desired["spec"]["suspend"] == true => {
+            "Job" if changed(&["spec", "suspend"]) && write.desired["spec"]["suspend"] == true => {
                 "deletes its running pods"
             }
             "Job"
-                if is_lowered("/spec/parallelism", 1)
-                    || is_lowered("/spec/backoffLimit", 6)
-                    || is_lowered("/spec/activeDeadlineSeconds", u64::MAX) =>
+                if is_lowered(&["spec", "parallelism"], 1)
+                    || is_lowered(&["spec", "backoffLimit"], 6)
+                    || is_lowered(&["spec", "activeDeadlineSeconds"], u64::MAX) =>
             {
                 "may delete running pods"
             }
             "HorizontalPodAutoscaler"
-                if is_lowered("/spec/minReplicas", 1)
-                    || is_lowered("/spec/maxReplicas", 0)
+                if is_lowered(&["spec", "minReplicas"], 1)
+                    || is_lowered(&["spec", "maxReplicas"], 0)
                     || changes.iter().any(steers_autoscaler) =>
             {
                 "the autoscaler may delete pods of its target"
             }
-            "Node" if changed("/spec/taints") && evicts(&write.desired["spec"]["taints"]) => {
+            "Node" if changed(&["spec", "taints"]) && evicts(&write.desired["spec"]["taints"]) => {
                 "a NoExecute taint evicts the pods that do not tolerate it"
             }
             _ => return,
@@ -248,13 +251,14 @@ impl Consequence {
     }
 }
 
-/// Whether a change lies at, under or above a JSON pointer that goes through no list.
-pub(super) fn touches(change: &Change, pointer: &str) -> bool {
-    change.path().fields().zip(pointer.split('/').skip(1)).all(|(field, step)| field == step)
+/// Whether a change lies at, under or above the place that these fields lead to.
+pub(super) fn touches(change: &Change, fields: &[&str]) -> bool {
+    change.path().fields().zip(fields).all(|(own, field)| own == *field)
 }
 
 fn steers_autoscaler(change: &Change) -> bool {
-    touches(change, "/spec") && !matches!(change.path().last_field(), "minReplicas" | "maxReplicas")
+    touches(change, &["spec"])
+        && !matches!(change.path().last_field(), "minReplicas" | "maxReplicas")
 }
 
 fn evicts(taints: &Value) -> bool {

@@ -81,7 +81,7 @@ impl Report {
     /// A change that lets outdated pods restart is a roll, though the template stays.
     fn mark_released_rollout(&mut self, desired: &Value, live: &Value) {
         let controls_rollout = |change: &Change| {
-            workload::ROLLOUT_CONTROLS.iter().any(|pointer| consequence::touches(change, pointer))
+            workload::ROLLOUT_CONTROLS.iter().any(|fields| consequence::touches(change, fields))
         };
         if !self.changes.iter().any(controls_rollout)
             || !object::is_workload(&self.api_version, &self.kind)

@@ -7,12 +7,15 @@ use crate::json;
 /// `None` where the objects at hand do not tell.
 pub(super) type Count = Option<u64>;
 
-const REPLICAS: &str = "/spec/replicas";
-const FIRST_ORDINAL: &str = "/spec/ordinals/start";
+const REPLICAS: &[&str] = &["spec", "replicas"];
+const FIRST_ORDINAL: &[&str] = &["spec", "ordinals", "start"];
 
 /// The settings that can hold a rollout back.
-pub(super) const ROLLOUT_CONTROLS: [&str; 3] =
-    ["/spec/paused", "/spec/updateStrategy/type", "/spec/updateStrategy/rollingUpdate/partition"];
+pub(super) const ROLLOUT_CONTROLS: [&[&str]; 3] = [
+    &["spec", "paused"],
+    &["spec", "updateStrategy", "type"],
+    &["spec", "updateStrategy", "rollingUpdate", "partition"],
+];
 
 /// What one version of a workload asks of its controller.
 struct Settings {
@@ -25,8 +28,8 @@ struct Settings {
 }
 
 impl Settings {
-    fn read<'v>(at: impl Fn(&str) -> Option<&'v Value>) -> Self {
-        let value = |pointer| at(pointer).unwrap_or(&json::NULL);
+    fn read<'v>(at: impl Fn(&[&str]) -> Option<&'v Value>) -> Self {
+        let value = |fields: &[&str]| at(fields).unwrap_or(&json::NULL);
         let [paused, strategy, partition] = ROLLOUT_CONTROLS.map(value);
         Self {
             replicas: value(REPLICAS).as_u64(),
@@ -34,7 +37,7 @@ impl Settings {
             is_paused: paused == true,
             is_on_delete: strategy == "OnDelete",
             partition: partition.as_u64().unwrap_or(0),
-            deletes_claims: value("/spec/persistentVolumeClaimRetentionPolicy/whenScaled")
+            deletes_claims: value(&["spec", "persistentVolumeClaimRetentionPolicy", "whenScaled"])
                 == "Delete",
         }
     }
@@ -59,13 +62,17 @@ pub(super) struct Workload<'a> {
 }
 
 impl<'a> Workload<'a> {
-    pub fn new<'v>(kind: &str, live: &'a Value, after: impl Fn(&str) -> Option<&'v Value>) -> Self {
+    pub fn new<'v>(
+        kind: &str,
+        live: &'a Value,
+        after: impl Fn(&[&str]) -> Option<&'v Value>,
+    ) -> Self {
         let status_fields = match kind {
             "DaemonSet" => ["currentNumberScheduled", "updatedNumberScheduled"],
             "Job" => ["active", "active"],
             _ => ["replicas", "updatedReplicas"],
         };
-        let before = Settings::read(|pointer| live.pointer(pointer));
+        let before = Settings::read(|fields: &[&str]| json::at(live, fields));
         Self { live, status_fields, before, after: Settings::read(after) }
     }
 
@@ -92,7 +99,9 @@ impl<'a> Workload<'a> {
     /// Whether desired itself states each number that changes which pods there are.
     pub fn is_scaled_as_asked(&self, desired: &Value) -> bool {
         let (before, after) = (&self.before, &self.after);
-        let asks = |pointer, value| desired.pointer(pointer).and_then(Value::as_u64) == Some(value);
+        let asks = |fields: &[&str], value| {
+            json::at(desired, fields).and_then(Value::as_u64) == Some(value)
+        };
         (after.replicas.unwrap_or(1) >= before.replicas.unwrap_or(1)
             || after.replicas.is_some_and(|replicas| asks(REPLICAS, replicas)))
             && (after.first_ordinal == before.first_ordinal

@@ -1,7 +1,7 @@
 //! Builds rules in code.
 
 use super::mode::Mode;
-use super::{Rule, RuleNote, Rules};
+use super::{Rule, RuleNote, Rules, Target};
 use crate::{Error, Path};
 
 /// A rule under construction. [`Rules::new`] finishes it.
@@ -51,6 +51,11 @@ impl RuleBuilder {
     /// A rule that matches every object and does nothing yet.
     pub fn new() -> Self {
         Self(Rule::empty())
+    }
+
+    #[doc(hidden)]
+    pub fn matching(target: Target) -> Self {
+        Self(Rule { target, ..Rule::empty() })
     }
 
     /// Matches the API group against a glob. The core group is the empty text.

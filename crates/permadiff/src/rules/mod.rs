@@ -102,13 +102,14 @@ pub struct Rule {
 }
 
 /// The globs under `match`.
-#[derive(Debug, Default, PartialEq, Eq, Hash)]
-struct Target {
-    group: Option<String>,
-    kind: Option<String>,
-    namespace: Option<String>,
-    name: Option<String>,
-    labels: Vec<(String, String)>,
+#[doc(hidden)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Target {
+    pub group: Option<String>,
+    pub kind: Option<String>,
+    pub namespace: Option<String>,
+    pub name: Option<String>,
+    pub labels: Vec<(String, String)>,
 }
 
 /// What a glob under `match` is held against.

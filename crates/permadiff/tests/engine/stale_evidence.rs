@@ -94,6 +94,42 @@ fn kubectl_apply_of_the_whole_manifest_is_the_unnamed_owners_own_write() {
 }
 
 #[test]
+fn last_applied_outweighs_the_holder_of_an_atomic_list_only_if_it_is_newer_than_the_record() {
+    let [sent, applied, live] = [&["a"][..], &["a", "b"], &["a", "b", "theirs"]].map(tolerating);
+    let mut live = after_kubectl(&Comparer::new(), &sent, &applied, live, "f:spec/f:replicas");
+    live = held(live, "someone", "POD/f:tolerations");
+    let plan = Comparer::new().plan(&sent, &live).unwrap();
+    assert_eq!(changes(plan.report()), ["tolerations[1]"]);
+
+    // That write removed the item, so whoever holds the list has put it back.
+    live["metadata"]["annotations"] = plan.merged()["metadata"]["annotations"].clone();
+    assert_eq!(changes(&Comparer::new().compare_values(&sent, &live).unwrap()), NONE);
+}
+
+#[test]
+fn kubectl_apply_after_the_record_counts_without_managed_fields_too() {
+    let (sent, applied) = (settings("a: x"), settings("a: x, b: x"));
+    let mut live = after_kubectl(&Comparer::new(), &sent, &applied, applied.clone(), "f:data");
+    live["metadata"]["managedFields"] = json!([]);
+    assert_eq!(changes(&Comparer::new().compare_values(&sent, &live).unwrap()), ["data.b"]);
+}
+
+#[test]
+fn a_new_item_takes_nothing_over_from_the_one_that_it_replaces() {
+    let role = |rules| {
+        let fields = format!("metadata: {{labels: {{app: shop}}}}, rules: [{rules}]");
+        object("rbac.authorization.k8s.io/v1", "Role", &fields)
+    };
+    let desired = role("{apiGroups: [''], resources: [pods], verbs: [list]}");
+    let live = role("{apiGroups: [''], resources: [secrets], verbs: [watch]}");
+    let mut sent = role("");
+    sent["rules"].take();
+    let live = after_kubectl(&Comparer::new(), &sent, &live, live.clone(), "f:rules");
+    let plan = Comparer::new().plan(&desired, &live).unwrap();
+    assert_eq!(plan.merged()["rules"], desired["rules"]);
+}
+
+#[test]
 fn a_previous_manifest_adds_what_another_tool_deployed_unless_it_was_changed_or_handed_over() {
     let (desired, previous) = (settings("a: x"), settings("a: x, b: x"));
     let changes_of = |live: Value| {
@@ -137,6 +173,17 @@ fn a_record_from_another_schema_deletes_no_item_that_it_does_not_list() {
             assert!(plan.report().notes()[0].contains("another schema"));
         }
     }
+}
+
+#[test]
+fn an_item_is_not_added_again_when_its_list_loses_its_keys() {
+    let keyed = thing_crd("x-kubernetes-list-type: map, x-kubernetes-list-map-keys: [name]");
+    let sent = custom("peers: [{name: ours}]");
+    let live = custom("peers: [{name: ours, protocol: UDP}, {name: theirs}]");
+    let mut live = held(live, "mesh", "f:spec/f:peers");
+    live["metadata"]["annotations"]["permadiff/record.owner"] =
+        keyed.plan(&sent, &Value::Null).unwrap().record().into();
+    assert_eq!(thing_crd("").plan(&sent, &live).unwrap().merged()["spec"], live["spec"]);
 }
 
 #[test]

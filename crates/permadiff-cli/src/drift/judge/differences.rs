@@ -9,7 +9,7 @@ use permadiff::ownership::{Entry, Held, Holdings};
 use permadiff::{Change, Ignored, MatchingRules, Path, Reason, Segment, Verdict, glob};
 use serde_json::Value;
 
-use crate::drift::audit::{Audit, History, overlap};
+use crate::drift::audit::{Audit, History};
 use crate::drift::intent::Intent;
 use crate::drift::next_write;
 use crate::drift::read::{Live, id_of};
@@ -183,7 +183,7 @@ impl<'a> Sorter<'a> {
                 }
                 None if old.is_some()
                     && path.get(&self.object.value).is_none()
-                    && self.found.edits.iter().all(|edit| !overlap(&edit.path, path)) =>
+                    && self.found.edits.iter().all(|edit| !edit.path.overlaps(path)) =>
                 {
                     self.add_removal(path.clone(), old.cloned());
                 }

@@ -1,8 +1,8 @@
 //! Finds the write behind each step: in the audit log, in Helm's history or in managedFields.
 
 use jiff::Timestamp;
+use permadiff::object;
 use permadiff::ownership::{self, Entry};
-use permadiff::{Path, object};
 use serde_json::Value;
 
 use super::history::{Step, version};
@@ -172,10 +172,9 @@ pub(super) struct Holders<'a> {
 
 impl<'a> Holders<'a> {
     pub fn of(workload: &Workload<'a>, steps: &'a [Step<'_>]) -> Self {
-        let overlap = |a: &Path, b: &Path| a.covers(b) || b.covers(a);
         let lasts = |change: &&Change| {
             let undoes = |later: &Change| {
-                overlap(&later.path, &change.path)
+                later.path.overlaps(&change.path)
                     && (later.role != Role::Reordered || change.role == Role::Reordered)
             };
             let is_kept = |later: &Step<'_>| {
