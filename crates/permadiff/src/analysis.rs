@@ -134,8 +134,9 @@ pub(crate) fn run_abridged(
         }
         Basis::Answer => {
             let sent = reader.field_set(desired).into();
-            let altered = inputs.record.and_then(|record| record.altered.clone());
-            Some(Record { sent, altered, schema: schema_hash, ..Record::default() })
+            let (kept, altered) = (inputs.record)
+                .map_or((None, None), |record| (record.kept.clone(), record.altered.clone()));
+            Some(Record { sent, kept, altered, schema: schema_hash, ..Record::default() })
         }
         Basis::Versions => None,
     };

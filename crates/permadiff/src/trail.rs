@@ -38,8 +38,8 @@ pub(crate) struct Item {
     /// For an item without keys: whether the sides differ because of the owner, who sent live's
     /// form of it, or has never sent desired's.
     pub from_owner: Option<bool>,
-    /// For an item without keys: whether live's is the owner's and desired's is new. Then no part
-    /// of live's may stay, or the two would be mixed into one that nobody wrote.
+    /// For an item without keys: whether live's is the owner's, and lacks a part of desired's new one.
+    /// Then no part of live's may stay, or the two would be mixed into one that nobody wrote.
     pub is_replaced: bool,
 }
 

@@ -120,3 +120,14 @@ async fn a_blind_write_fails_unless_it_is_allowed() {
     run.prints("# Under resync").prints("is in an update loop: the writes store nothing");
     bench.provoke("--only resync --allow-no-op", REPLACE).exits(0).prints("settings store nothing");
 }
+
+#[tokio::test]
+#[ignore = "needs a cluster: run scripts/test"]
+async fn a_headline_names_only_the_first_three_loops() {
+    let maps = ["a", "b", "c", "d"].map(|name| config_map(name, "1"));
+    let bench = Bench::new("many", &maps[0]).await;
+    bench.sandbox.objects("desired.json", &maps);
+    let run = bench.provoke("--only resync -o json", REPLACE).exits(1).warns("failed: 4 loops in ");
+    let headline = run.stderr.lines().find(|line| line.contains("4 loops")).unwrap();
+    assert_eq!((headline.matches("ConfigMap").count(), findings(&run).len()), (3, 4), "{headline}");
+}

@@ -72,6 +72,9 @@ impl<'a> Walker<'a> {
         let was_altered =
             |l: usize| evidence.sources.record?.was_altered(self.place_of_item(lists.live_ids[l]));
         let is_altered_form = |l: usize| {
+            if self.was_someone_elses(lists.live_ids[l]) {
+                return false;
+            }
             let item = &lists.live[l];
             // All of a record's lost items are alike here, so one stands for them.
             let lost = if lists.lacks_recorded_item { &lost[..1] } else { &lost };
@@ -91,6 +94,12 @@ impl<'a> Walker<'a> {
                 is_listed => Some(is_listed || was_altered(l) == Some(true) || is_altered_form(l)),
             };
         }
+    }
+
+    /// Whether an item of the list at the trail's end was already not the owner's at the last write.
+    fn was_someone_elses(&self, identity: u64) -> bool {
+        let record = self.evidence.and_then(|evidence| evidence.sources.record);
+        record.and_then(|record| record.was_kept(self.place_of_item(identity))) == Some(true)
     }
 
     /// The hash that the place of an item of the list at the trail's end has.
@@ -154,8 +163,6 @@ impl<'a> Walker<'a> {
         let is_keyed = lists.is_keyed;
         let may_have_keys = lists.lost_its_keys || matches!(slot.item().shape, Shape::Any);
         let is_owned = |l: usize| matches!(judgements[l], Some(Judgement::Remove(_)));
-        let record = self.evidence.and_then(|evidence| evidence.sources.record);
-        let was_kept = |l: usize| record?.was_kept(self.place_of_item(lists.live_ids[l]));
         // A match lets desired overwrite the live item, so a foreign one must be the owner's own,
         // edited by someone else.
         let may_overwrite = |d: usize, l: usize| match (judgements[l], &lists.was_sent) {
@@ -163,7 +170,8 @@ impl<'a> Walker<'a> {
             // It was someone else's already at the owner's last write, or it is about another thing.
             (Some(Judgement::Keep(_) | Judgement::Unchecked(_)), _)
                 if !is_keyed
-                    && (was_kept(l) == Some(true) || desired[d]["name"] != live[l]["name"]) =>
+                    && (self.was_someone_elses(lists.live_ids[l])
+                        || desired[d]["name"] != live[l]["name"]) =>
             {
                 false
             }
@@ -179,9 +187,11 @@ impl<'a> Walker<'a> {
             _ => true,
         };
         let by_rule = |l: usize| matches!(judgements[l], Some(Judgement::Keep(why)) if why.reason == Reason::Rule);
+        // Many CRDs declare no keys, and a stored item may hold a default that its CRD has since lost.
+        let is_named = |d: usize| slot.in_custom_resource && desired[d]["name"].is_string();
         let extends = |d: usize, l: usize| {
             desired[d].is_object()
-                && (may_have_keys || by_rule(l))
+                && (may_have_keys || is_named(d) || by_rule(l))
                 && json::contains(&live[l], &desired[d])
         };
         let matching = &mut lists.matching;
@@ -196,6 +206,13 @@ impl<'a> Walker<'a> {
             pair_namesakes(matching, [desired, live], [hinted(desired), hinted(live)], may_pair);
         }
         matching.pair_by_hash(hinted(desired), hinted(live), may_pair);
+        if slot.in_custom_resource && !is_keyed && hint.is_empty() {
+            let named = |items: &'a [Value]| {
+                move |index: usize| Some(fingerprint::chain_text(0, items[index]["name"].as_str()?))
+            };
+            let is_same = |d, l| lists.lost_its_keys || extends(d, l);
+            matching.pair_by_hash(named(desired), named(live), is_same);
+        }
         let both_unnamed = |d, l| hinted(desired)(d).is_none() && hinted(live)(l).is_none();
 
         if is_keyed {

@@ -10,12 +10,12 @@ use super::findings::{Sides, Why};
 use super::live_only::Judgement;
 use super::matching::{self, Matching};
 use super::order::{self, References};
-use crate::Reason;
 use crate::meaning::fingerprint;
 use crate::patch::{Action, Place};
 use crate::rules::mode::ListMode;
 use crate::schema::Order;
 use crate::trail::Item;
+use crate::{Reason, json};
 
 /// A report shows the order of no more items than this.
 const MOST_ITEMS_SHOWN: usize = 100;
@@ -118,7 +118,8 @@ impl<'a> Walker<'a> {
             if let Some(l) = partner.filter(|&l| differ(d, l)) {
                 let is_replaced = !lists.is_keyed
                     && matches!(judgements.get(l), Some(Some(Judgement::Remove(_))))
-                    && lists.was_sent.as_ref().is_some_and(|was_sent| !was_sent[d]);
+                    && lists.was_sent.as_ref().is_some_and(|was_sent| !was_sent[d])
+                    && !json::contains(&live[l], &desired[d]);
                 let item = Item { is_replaced, ..lists.item(l, Some(d), Some(l)) };
                 self.trail.enter_item(item, Some(&desired[d]), Some(&live[l]));
                 let start = self.found.mark();

@@ -32,8 +32,12 @@ impl<'a> Evidence<'a> {
         }
         match listed() {
             Lookup::Sent(FieldSet::Scalar(_)) => self.previous_has(trail, trail.here().live),
-            // The item may hold a default that the schema has since lost.
-            listed => listed.is_sent() || (self.sources.schema_changed && extends_an_item()),
+            // The item may hold a default that the schema has since lost, or that none shows.
+            listed => {
+                let has_no_schema = matches!(trail.here().slot.shape, Shape::Any);
+                listed.is_sent()
+                    || ((self.sources.schema_changed || has_no_schema) && extends_an_item())
+            }
         }
     }
 

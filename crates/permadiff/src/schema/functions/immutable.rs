@@ -2,6 +2,8 @@
 //!
 //! Each function says whether the server refuses or ignores the attempt.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
 use super::conditions::{has_cluster_ip, has_health_check_port, is_load_balancer};
@@ -64,12 +66,18 @@ fn first_differs(change: &Attempt, list: &str) -> bool {
 }
 
 /// Only a headless Service may change its first IP family, and not in an update that also drops
-/// its second family without switching to SingleStack.
+/// its second family without switching to SingleStack. It can leave SingleStack for a second family
+/// only by naming the new policy, even where a create would need none.
 fn primary_ip_family(change: &Attempt) -> bool {
     let (desired, live) = specs(change);
     let drops_one = items(&desired["ipFamilies"]).len() < items(&live["ipFamilies"]).len()
         && desired["ipFamilyPolicy"] != "SingleStack";
-    first_differs(change, "ipFamilies") && (both(change, has_address) || drops_one)
+    let outgrows_policy = items(&desired["ipFamilies"]).len() > 1
+        && !has_address(desired)
+        && desired["ipFamilyPolicy"].is_null()
+        && live["ipFamilyPolicy"] == "SingleStack";
+    outgrows_policy
+        || (first_differs(change, "ipFamilies") && (both(change, has_address) || drops_one))
 }
 
 /// A second family may be added; nothing else may change.
@@ -100,10 +108,9 @@ fn stored_version(change: &Attempt) -> bool {
 /// The server compares a quota's scopes as a set, so only a repeat may be added or removed.
 fn quota_scopes(change: &Attempt) -> bool {
     let (desired, live) = specs(change);
-    let scope = change.desired.or(change.live);
-    ![desired, live]
-        .iter()
-        .all(|spec| scope.is_some_and(|scope| items(&spec["scopes"]).contains(scope)))
+    let [new, old] =
+        [desired, live].map(|spec| BTreeSet::from_iter(items(&spec["scopes"]).iter().map(text)));
+    new != old
 }
 
 /// A suspended job's pods may be placed and sized anew while none of them runs. Before Kubernetes
