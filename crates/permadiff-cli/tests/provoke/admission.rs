@@ -5,7 +5,7 @@ use permadiff_testkit::Webhook;
 use serde_json::{Value, json};
 
 use crate::sandbox::{Run, with};
-use crate::script::{Bench, deployment};
+use crate::script::{Bench, PRELUDE, deployment};
 
 /// Each form of write, with what the server answered. Later runs only read.
 const WRITES: &str = r#"
@@ -50,7 +50,7 @@ async fn every_form_of_write_is_answered_as_under_a_webhook() {
 
     real.ns.webhook(Webhook::autopilot()).await;
     real.ns.webhook(Webhook::new(platform::autopilot).on_resource("batch", "jobs")).await;
-    Run::of(real.sandbox.command("sh", "-c").arg(WRITES), "").exits(0);
+    Run::of(real.sandbox.command("sh", "-c").arg(format!("{PRELUDE}{WRITES}")), "").exits(0);
     imitated.provoke("--only autopilot", WRITES).exits(0);
 
     let (mut real, mut imitated) = (answers(&real), answers(&imitated));

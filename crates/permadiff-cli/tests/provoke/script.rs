@@ -15,7 +15,7 @@ pub const REPLACE: &str = "replace -f desired.json || kubectl create -f desired.
 
 /// `kubectl replace` names the version that it has read, so a controller's status update can
 /// overtake it. Every script has this function, which then tries again.
-const PRELUDE: &str = r#"
+pub const PRELUDE: &str = r#"
 replace() {
   until kubectl replace "$@" 2>refusal; do
     grep -q Conflict refusal || return 1
