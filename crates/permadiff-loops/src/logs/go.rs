@@ -45,7 +45,8 @@ pub(super) fn path(base: &[&str], go: &str) -> Option<Path> {
                 segments.push(field("metadata"));
             }
             if !EMBEDDED.contains(&name) {
-                segments.push(field(&json_name(name)));
+                segments
+                    .push(name.parse().map_or_else(|_| field(&json_name(name)), Segment::Index));
             }
             rest = after;
         }
@@ -90,6 +91,7 @@ mod tests {
             ("Template.Annotations[\"a.b/c\"]", "spec.template.metadata.annotations[\"a.b/c\"]"),
             ("Containers[1)].Resources.Requests[cpu]", "spec.containers[1].resources.requests.cpu"),
             ("Volumes[0].VolumeSource.ConfigMap", "spec.volumes[0].configMap"),
+            ("containers.0.image", "spec.containers[0].image"),
             ("TLS", "spec.tls"),
         ] {
             assert_eq!(path(&["spec"], go).unwrap().to_string(), expected);

@@ -92,6 +92,7 @@ fn prefixes_change_nothing() {
 fn a_container_runtimes_files_are_read() {
     let stamp = "2026-05-28T20:26:40.123456789Z";
     assert_all_right(|log| each_line(log, |line| format!("{stamp} {line}")));
+    assert_all_right(|log| each_line(log, |line| format!("{stamp} {{app=\"op\"}} {line}")));
     assert_all_right(|log| each_line(log, |line| json!({"log": format!("{line}\n")}).to_string()));
     assert_all_right(|log| {
         each_line(log, |line| {
@@ -99,6 +100,14 @@ fn a_container_runtimes_files_are_read() {
             format!("{stamp} stderr P {start}\n{stamp} stderr F {end}")
         })
     });
+}
+
+#[test]
+fn the_default_formats_of_python_and_dotnet_need_no_time() {
+    for start in ["INFO:shop.sync:", "info: Shop.WebController[0]\n      "] {
+        let log = format!("{start}Patching Deployment shop/web\n").repeat(4);
+        assert_eq!(headlines(&explain(log)), "Deployment shop/web unknown");
+    }
 }
 
 #[test]

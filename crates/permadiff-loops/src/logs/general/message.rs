@@ -6,7 +6,6 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::comparison::unordered_hash;
 use super::shapes;
-use super::subject::plain_key;
 use super::wording::{self, Action};
 use crate::finding::ObjectId;
 use crate::logs::record::Record;
@@ -14,8 +13,6 @@ use crate::values::plain;
 
 /// Fields that say more about a message.
 const DETAIL_KEYS: &[&str] = &["reason", "reasons", "message", "field", "fields", "path"];
-/// Words in the key of a field that holds what is written, as every list does.
-const SETTING_WORDS: &[&str] = &["image", "replica", "partition", "size"];
 
 #[derive(Clone)]
 pub(super) struct Message {
@@ -61,9 +58,10 @@ impl Message {
             }
             _ => Some(action).filter(|it| it.is_write())?,
         };
-        let settings = record.fields.iter().filter(|(key, value)| {
-            value.is_array() || SETTING_WORDS.iter().any(|word| plain_key(key).contains(word))
-        });
+        let settings = record
+            .fields
+            .iter()
+            .filter(|(key, value)| value.is_array() || wording::is_setting(key));
         let settings: Vec<_> = settings.map(|(_, value)| value).collect();
         let mut words = wording::telling_words(&quote);
         let order = xxh3_64(format!("{words:?}{settings:?}").as_bytes());

@@ -15,6 +15,9 @@ const MAX_HEADLINE_BYTES: usize = 400;
 /// Fields that hold the outcome, as controller-runtime's `CreateOrUpdate` returns it.
 const OUTCOME_KEYS: &[&str] = &["operation", "op", "result", "action", "outcome"];
 
+/// Words that name what is written, so a new value beside one is ordinary work.
+const SETTING_WORDS: &[&str] = &["image", "replica", "partition", "size"];
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Action {
     /// No write, whatever else it shows: a wait, a dry run, a status or an ignored difference.
@@ -174,13 +177,21 @@ pub(super) fn words(text: &str) -> String {
     words
 }
 
+pub(super) fn is_setting(name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    SETTING_WORDS.iter().any(|word| name.contains(word)) && !name.contains("replicaset")
+}
+
 /// The words that tell one message from another. Counters, ids, times and durations are left out,
 /// but not a value that something is set to, nor the items of a list.
 pub(super) fn telling_words(text: &str) -> Vec<&str> {
-    let (mut before, mut is_in_list) = ("", false);
-    let kept = text.split([' ', '\t', ',']).filter(|word| {
+    let words = || text.split([' ', '\t', ',']);
+    let (mut before, mut following, mut is_in_list) = ("", words().skip(1), false);
+    let kept = words().filter(|word| {
+        let before = std::mem::replace(&mut before, word);
+        let is_counted = following.next().is_some_and(is_setting) && word.parse::<u32>().is_ok();
         let is_set =
-            matches!(std::mem::replace(&mut before, word), "to" | "from" | "->" | "version");
+            is_counted || is_setting(before) || matches!(before, "to" | "from" | "->" | "version");
         let is_stamp =
             || !word.contains('/') && is_volatile(&Path::default(), None, Some(&(*word).into()));
         let is_item = is_in_list || word.starts_with('[');

@@ -12,22 +12,30 @@ static KLOG: LazyLock<Regex> = LazyLock::new(|| {
 });
 static TIME: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"^\s*\[?(\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?|\d\.\d+e\+?0?9|\d{10}\.\d+|\d\d:\d\d:\d\d[.,]\d+)\]?\s+",
+        r"^\s*\[?(\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?|\d\.\d+e\+?0?9|\d{10}\.\d+|\d\d:\d\d:\d\d(?:[.,]\d+)?)\]?\s+",
     )
 });
 static LEVEL: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"^\[?(TRACE|DEBUG?|INFO|WARN(?:ING)?|ERROR?|FATAL)(?:\[([^\]]*)\]|\s*\]|:)?\s+")
 });
+/// The defaults of Python and .NET, which have a logger and no time.
+static LEVEL_AND_LOGGER: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"^(DEBUG|INFO|WARNING|ERROR):[\w.-]+:|^(trce|dbug|info|warn|fail): [\w.]+\[\d+\]")
+});
 /// After a time, a thread or a logger may come first, and the level has more spellings.
 static LEVEL_AFTER_TIME: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"^ ?(?:[\w\[]\S*\s+){0,2}?\[?(TRACE|DEBUG|INFO|WARN(?:ING)?|ERROR|FATAL|DBG|INF|WRN|ERR|LEVEL\(-\d+\)|[DIWE] \|)\s*[\]:]?\s+|^(debug|info|warn|error)\s+",
+        r"^ ?(?:- )?(?:[\w\[]\S*\s+(?:- )?){0,2}?\[?(TRACE|DEBUG|INFO|WARN(?:ING)?|ERROR|FATAL|DBG|INF|WRN|ERR|LEVEL\(-\d+\)|[DIWE] \|)\s*(?:\]\s*|:?\s+)|^(debug|info|warn|error)\s+",
     )
 });
 static LOGFMT: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"^\s*(?:[\w.@-]+=(?:"[^"]*"|\S*) +)*(?:msg|message)="#));
-static JSON: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r#"(?s)^ {0,8}\{\s*"(?:.*")?(?:msg|message)"\s*:"#));
+static JSON: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(&format!(r#"(?s)^ {{0,8}}\{{\s*"(?:.*")?(?:{})"\s*:"#, MESSAGE_KEYS.join("|")))
+});
+
+/// The first of these fields that a record has is its message.
+pub(super) const MESSAGE_KEYS: &[&str] = &["msg", "message", "Message", "@m", "event"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Syntax {
@@ -58,6 +66,9 @@ pub(super) fn read(line: &str, is_stamped: bool) -> Option<(Header, &str)> {
     if let Some(found) = KLOG.captures(line) {
         let (whole, [level, month, day, clock]) = found.extract();
         return text(time::without_year(month, day, clock), level, &line[whole.len()..]);
+    }
+    if let Some((whole, [level])) = LEVEL_AND_LOGGER.captures(line).map(|found| found.extract()) {
+        return text(None, level, &line[whole.len()..]);
     }
     let (at, rest) = match TIME.captures(line).map(|found| found.extract()) {
         Some((whole, [stamp])) => {

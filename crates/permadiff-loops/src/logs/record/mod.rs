@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use regex::Regex;
 use serde_json::Value;
 
-use self::header::{Header, Syntax};
+use self::header::{Header, MESSAGE_KEYS, Syntax};
 use super::members::{self, Members};
 use super::{go, pattern, time};
 
@@ -19,17 +19,25 @@ const MAX_RECORD_BYTES: usize = 2 << 20;
 /// stern puts a namespace, a pod and a container before a line.
 const MAX_SOURCE_WORDS: usize = 3;
 
-pub(super) const LEVEL_KEYS: &[&str] = &["level", "log.level", "severity", "lvl", "levelname"];
-const TIME_KEYS: &[&str] = &["ts", "time", "timestamp", "@timestamp", "t", "asctime"];
+pub(super) const LEVEL_KEYS: &[&str] =
+    &["level", "log.level", "severity", "lvl", "levelname", "@l"];
+const TIME_KEYS: &[&str] = &["ts", "time", "timestamp", "@timestamp", "t", "@t", "asctime"];
 const LOGGER_KEYS: &[&str] = &["logger", "log.logger", "loggerName", "component", "controller"];
 
-/// The time that `kubectl logs --timestamps` adds, and what a container runtime adds after it.
+/// The time that `kubectl logs --timestamps` adds, and what a container runtime or Loki adds after it.
 static STAMP: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"^(\d{4}-\d\d-\d\dT[\d:.]+(?:Z|[+-]\d\d:\d\d)) (?:std(?:out|err) ([PF])(?: |$))?")
+    pattern(
+        r#"^(\d{4}-\d\d-\d\dT[\d:.]+(?:Z|[+-]\d\d:\d\d)) (?:std(?:out|err) ([PF])(?: |$)|\{(?:\w+="[^"]*",? ?)*\} )?"#,
+    )
 });
 /// A thread, a logger or a caller between the level and the message.
 static LOGGER: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^(?:\[[^\]/]*\] +|(\S+)(?:\t| {3,}| +- +)|- +)"));
+
+/// The spans that Rust's tracing prints before a message, up to the last one that has fields.
+static SPANS: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"^(?:(?:[\w ]+:)*[\w ]*\w\{[\w.]+=[^{}\n]*\}:)+(?:[\w ]*\w:)* (?:\w[\w:]*: )?")
+});
 
 pub(super) struct Record {
     pub at: Option<Timestamp>,
@@ -143,16 +151,25 @@ impl Record {
                     logger = logger.or(found.get(1).map(|name| name.as_str()));
                     text = &text[found[0].len()..];
                 }
-                text_record(text)
+                let spans = SPANS.find(text).map_or("", |spans| spans.as_str());
+                let (message, own) = text_record(&text[spans.len()..]);
+                let (outer, _) = pairs::read(&spans.replace(['{', '}'], " "));
+                (message, outer.into_iter().chain(own).collect())
             }
         };
         if (header.syntax != Syntax::Text
             || text.starts_with("\"msg\"=")
             || text.contains(" \"msg\"="))
             && let Some(Value::String(own)) =
-                fields.remove("msg").or_else(|| fields.remove("message"))
+                MESSAGE_KEYS.iter().find_map(|key| fields.remove(*key))
         {
             message = own + message.strip_prefix(text).unwrap_or(&message);
+        }
+        // client-go logs every Event with one and the same message.
+        if message == "Event occurred"
+            && let Some(Value::String(own)) = fields.remove("message")
+        {
+            message = own;
         }
         let first = |keys: &[&str]| keys.iter().find_map(|key| members::text(&fields, key));
         Self {

@@ -102,8 +102,8 @@ pub(super) fn find(record: &Record, headline: &str, action: Action) -> (Vec<Clai
     // Whole objects say more than the patch between them.
     let mut claims = if is_announced { sides::in_fields(&record.fields) } else { Vec::new() };
     if claims.is_empty() {
-        claims.extend(logged.flat_map(|(_, value)| match value.as_str() {
-            Some(text) => in_text(text, headline, true),
+        claims.extend(logged.flat_map(|(_, value)| match lines(value) {
+            Some(lines) => in_text(&lines.join("\n"), headline, true),
             None => patch::read(value),
         }));
     }
@@ -115,6 +115,12 @@ pub(super) fn find(record: &Record, headline: &str, action: Action) -> (Vec<Clai
     }
     claims.truncate(MAX_CLAIMS);
     (claims, is_announced)
+}
+
+/// A text, or a list with one for each difference.
+fn lines(value: &Value) -> Option<Vec<&str>> {
+    let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+    items.iter().map(Value::as_str).collect()
 }
 
 /// Any JSON object in the text is taken for a patch only if the text `is_diff`.
@@ -150,6 +156,8 @@ fn path(text: &str) -> Option<Path> {
         return Some(tokens.collect());
     }
     let text = text.trim_start_matches('.').trim_start_matches("object.");
+    // Go keeps a quantity's text in the private field `s`.
+    let text = text.strip_suffix(".s").filter(|it| it.ends_with(']')).unwrap_or(text);
     let text =
         text.replace(".slice[", "[").replace(".map[", "[").replace("?->", "").replace("->?", "");
     let path = go::path(&[], &text).or_else(|| text.parse().ok())?;

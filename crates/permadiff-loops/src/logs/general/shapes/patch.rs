@@ -6,6 +6,8 @@ use serde_json::{Map, Value};
 use super::{Claim, MAX_CLAIMS, leading_value, path, sides};
 
 const ORDER_DIRECTIVE: &str = "$setElementOrder/";
+/// The keys of the live side and of the desired one, in a map from paths to what differs.
+const SIDE_KEYS: [&[&str]; 2] = [&["--", "old"], &["++", "new"]];
 
 /// The patch that starts at the text's first brace. A merge patch looks like any object, so it
 /// counts only if the text `is_diff`.
@@ -74,6 +76,17 @@ fn merge(at: &Path, fields: &Map<String, Value>, claims: &mut Vec<Claim>) {
                 claims.push(Claim { is_reorder: true, ..order });
             }
             _ if key.starts_with('$') => {}
+            (_, Value::Object(sides)) if is_two_sided(sides) => {
+                let below = path(key).unwrap_or_else(|| Path::from_fields(&[key]));
+                let path = at.segments().iter().chain(below.segments()).cloned().collect();
+                let [live, desired] =
+                    SIDE_KEYS.map(|keys| keys.iter().find_map(|key| sides.get(*key)).cloned());
+                claims.push(Claim::between(
+                    path,
+                    live.unwrap_or_default(),
+                    desired.unwrap_or_default(),
+                ));
+            }
             (_, Value::Object(inner)) if !inner.is_empty() => merge(&at.child(key), inner, claims),
             (_, Value::Array(items)) if is_strategic => {
                 let order = &fields[&format!("{ORDER_DIRECTIVE}{key}")];
@@ -94,6 +107,11 @@ fn merge(at: &Path, fields: &Map<String, Value>, claims: &mut Vec<Claim>) {
             _ => claims.push(Claim::setting(at.child(key), value.clone())),
         }
     }
+}
+
+fn is_two_sided(fields: &Map<String, Value>) -> bool {
+    let is_side = |key: &String| SIDE_KEYS.iter().any(|keys| keys.contains(&key.as_str()));
+    !fields.is_empty() && fields.keys().all(is_side)
 }
 
 fn merge_item(list: &Path, merge_key: Option<&str>, item: &Value, claims: &mut Vec<Claim>) {

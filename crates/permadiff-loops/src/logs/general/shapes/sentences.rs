@@ -10,8 +10,9 @@ use super::{Claim, MAX_CLAIMS, path};
 use crate::logs::{literal, pattern};
 
 const PATH: &str = r#"(?:\{(?<type>[^{}\s]+)\})?(?<path>/[\w./~-]+|\.?[A-Za-z][\w.-]*(?:\[[^\]\n]{0,300}\][\w.-]*)*)"#;
-const VALUE: &str =
-    r#""(?:[^"\\]|\\.)*"|'[^'\n]*'|<[^>\n]*>|\S*\{[^\n]*?\}+|\w*\[[^\]\n]*\]|[^\s,;\]]*"#;
+/// Where the words around it are common, a single word would too often be taken for a field.
+const DOTTED_PATH: &str = r"(?<path>\.?[A-Za-z]\w*\.[\w.-]*(?:\[[^\]\n]{0,300}\][\w.-]*)*)";
+const VALUE: &str = r#""(?:[^"\\]|\\.)*"|'[^'\n]*'|<[^>\n]*>|\S*\{[^\n]*?\}+|\w*\[[^\]\n]*\]|(?:[^\s,;\]()]|\([^\s()]*\))*"#;
 
 /// go-cmp's older report, and apimachinery's `ObjectReflectDiff`.
 static REMOVED_AND_ADDED: LazyLock<[Regex; 2]> = LazyLock::new(|| {
@@ -21,11 +22,13 @@ static REMOVED_AND_ADDED: LazyLock<[Regex; 2]> = LazyLock::new(|| {
     ]
     .map(|it| pattern(&it))
 });
-static TWO_VALUES: LazyLock<[Regex; 3]> = LazyLock::new(|| {
+static TWO_VALUES: LazyLock<[Regex; 5]> = LazyLock::new(|| {
     [
         format!(r#""(?<path>[\w.%#/-]+)": ?[&*]?[\w.]*\{{Old: ?(?<old>{VALUE}), New: ?(?<new>{VALUE})"#),
-        format!(r#"{PATH}["']?: (?<old>{VALUE}) (?:!=|->|=>|→) (?<new>{VALUE})"#),
+        format!(r#"{PATH}["']? ?: (?<old>{VALUE}) (?:!=|->|=>|→) (?<new>{VALUE})"#),
         format!(r#"{PATH}["']?:? (?:(?:has |was )?(?:changed|updated|differs):? )?from (?<old>{VALUE}) to (?<new>{VALUE})"#),
+        format!(r#"{DOTTED_PATH}["']?:? (?:expected|want(?:ed)?|desired):? (?<new>{VALUE}),? (?:but )?(?:got|found|actual|have|current):? (?<old>{VALUE})"#),
+        format!(r#"{DOTTED_PATH}["']?:? (?:is|got|found|actual|have|current):? (?<old>{VALUE}),? (?:but )?(?:should be|expected|want(?:ed)?|desired):? (?<new>{VALUE})"#),
     ]
     .map(|it| pattern(&it))
 });
@@ -65,13 +68,16 @@ fn first_that_matches(patterns: &[Regex], text: &str) -> Vec<Claim> {
 
 fn claim(found: &Captures<'_>) -> Option<Claim> {
     let path = path(&found["path"]).unwrap_or_else(|| Path::from_fields(&[&found["path"]]));
-    let claim = Claim::between(path, value(&found["old"]), value(&found["new"]));
+    // A value may end its sentence.
+    let [old, new] = ["old", "new"].map(|side| value(found[side].trim_end_matches('.')));
+    let claim = Claim::between(path, old, new);
     Some(claim.under(found.name("type").map_or("", |it| it.as_str())))
 }
 
 pub(super) fn value(text: &str) -> Value {
     const ABSENT: &[&str] = &[
         "\"nil\"",
+        "\"<nil>\"",
         "<non-existent>",
         "<nil pointer>",
         "<nil slice>",

@@ -97,13 +97,27 @@ impl<'a> Fields<'a> {
     }
 
     pub(super) fn owner(&self) -> Option<Subject> {
+        self.keyed_owner()
+            .or_else(|| self.text("objectref").and_then(kube_reference))
+            .or_else(|| self.involved_object())
+            .or_else(|| self.owner_under_its_kind())
+    }
+
+    /// The object that an Event is filed under.
+    fn involved_object(&self) -> Option<Subject> {
+        self.text("type").filter(|it| matches!(*it, "Normal" | "Warning"))?;
+        let kind = self.text("kind").and_then(Subject::of_kind).unwrap_or_default();
+        Some(Subject::named(self.get("object")?)?.or(kind))
+    }
+
+    fn keyed_owner(&self) -> Option<Subject> {
         let stated = self.text("controllerkind").or(self.text("reconcilerkind"));
         let managed = self.text("controller").and_then(|it| it.strip_prefix("managed/"));
         let kind = stated.or(managed).and_then(Subject::of_kind).unwrap_or_default();
         let own_keys = stated.map(|kind| format!("{} name ", plain_key(kind))).unwrap_or_default();
         let name =
             (own_keys + OWNER_KEYS).split(' ').find_map(|key| Subject::named(self.get(key)?));
-        name.map(|name| name.or(kind)).or_else(|| self.owner_under_its_kind())
+        name.map(|name| name.or(kind))
     }
 
     /// As in `"vmagent": "scraper"`, `"es_name": "logs"` or `"cache": "shop/hot"`.
@@ -136,6 +150,13 @@ fn reference(value: &Value) -> Option<Subject> {
         .as_str()
         .filter(|it| it.starts_with(char::is_uppercase) || it.matches('/').count() == 2);
     text.and_then(Subject::of_reference).or(Subject::named(value).filter(|it| it.kind.is_some()))
+}
+
+/// kube-rs prints `Kind.version.group/name.namespace`.
+fn kube_reference(text: &str) -> Option<Subject> {
+    let (kind, name) = text.split_once('/')?;
+    let (name, namespace) = name.rsplit_once('.').unwrap_or((name, ""));
+    Subject::of_reference(&format!("{kind}/{namespace}/{name}"))
 }
 
 /// A key in lower case, without a domain or punctuation: `Request.Name` is `requestname`.
