@@ -130,6 +130,12 @@ fn one_needless_difference_at_the_end_of_a_log_is_a_suspect() {
 }
 
 #[test]
+fn a_few_writes_without_a_name_are_a_suspect() {
+    let log = log("no-name-at-all");
+    assert!(only(explain(log.lines().take(5).collect::<Vec<_>>().join("\n"))).is_suspect());
+}
+
+#[test]
 fn a_time_without_a_year_is_not_reported() {
     assert_eq!(json!(only(explain(log("event-with-changes"))))["lastSeen"], json!(null));
 }

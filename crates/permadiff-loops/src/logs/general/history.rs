@@ -330,6 +330,8 @@ impl History {
             rhythm,
         );
         finding.replaced = replaced;
+        // Without a name, a few writes may each be another object's.
+        finding.suspect = id.name().is_empty() && rhythm.count < limits.times.saturating_mul(4);
         finding
             .evidence
             .extend(messages.iter().map(|(message, _)| message.sentence.clone()).take(3));

@@ -158,6 +158,13 @@ impl GeneralLog {
         let commit = COMMIT.find(headline).map(|commit| ("message", commit.as_str().to_owned()));
         for (key, value) in fields.chain(commit) {
             let subject = Subject::of(record, headline);
+            // The write itself raises the generation of the workload that it is about.
+            if key.eq_ignore_ascii_case("generation")
+                && subject.owner.is_none()
+                && subject.id().is_workload()
+            {
+                continue;
+            }
             let Some(name) = subject.owner_name().or(subject.name.as_deref()) else { return };
             let hash = xxh3_64(value.as_bytes());
             if remember(&mut self.inputs, (name.to_owned(), key), hash).is_some_and(|it| it != hash)
@@ -198,8 +205,9 @@ impl GeneralLog {
         let id = subject.id();
         // Jobs, and pods that have no fixed name, come and go by design.
         let comes_and_goes = id.kind() == "Job" || (id.kind() == "Pod" && subject.name.is_none());
+        let is_identified = !id.name().is_empty() || (id.is_workload() && action == Action::Update);
         let is_about_object =
-            has_noun && !id.name().is_empty() && (!comes_and_goes || action == Action::Update);
+            has_noun && is_identified && (!comes_and_goes || action == Action::Update);
         if claims.is_empty() && !is_about_object {
             return;
         }

@@ -51,6 +51,7 @@ const PHRASES: &[(Action, &str)] = &[
         Action::Irrelevant,
         r"(updat|patch|writ|sett?|chang)\w* (\w+ ){0,3}(status|conditions?|finalizers?)",
     ),
+    (Action::Irrelevant, r"updat\w+ (the )?(metrics?|cache|index) (for|of)"),
     (Action::Irrelevant, r"status (\w+ ){0,2}(updat|patch|chang|diff)\w*"),
     (Action::Irrelevant, r"(update|delete|create) (event|handler)|received|enqueu\w+|validat\w+"),
     (Action::Irrelevant, "(is|are|still) (being|updating|rolling)|roll(ed|ing) out|in progress"),
@@ -149,15 +150,17 @@ pub(super) fn of_text(text: &str) -> Action {
 
 /// Whether the message speaks of an object, although it names no kind.
 pub(super) fn has_noun(headline: &str) -> bool {
-    words(headline).split(' ').any(|word| matches!(word, "resource" | "object" | "release"))
+    words(headline)
+        .split(' ')
+        .any(|word| matches!(word, "resource" | "object" | "release" | "workload"))
 }
 
 /// Whether the message announces a write that may yet be called off.
 pub(super) fn is_intention(headline: &str) -> bool {
     let verbs = words(headline);
-    ![" updated ", " patched ", " requested ", " configured ", " created ", " deleted "]
+    !["updated", "patched", "requested", "configured", "created", "deleted", "reconciled"]
         .iter()
-        .any(|verb| verbs.contains(verb))
+        .any(|verb| verbs.split(' ').any(|word| word == *verb))
 }
 
 /// The plain words, with a blank on both sides of each. Names, paths and pairs are left out.

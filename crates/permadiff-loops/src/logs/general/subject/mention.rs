@@ -6,9 +6,9 @@ use crate::logs::kinds;
 
 /// Words that follow a kind, and are not its name.
 const NOT_NAMES: &str = "a according after already and annotations are as at because before but by changes config \
-    configuration data definition diff differs does due field for from has have if image in is labels must name \
-    needs not now of on path pods replicas resource resources restart rollout since so spec status success template \
-    that the to update using via was which will with";
+    configuration containers data definition diff differs does due env environment field for from has have if image \
+    in is labels metadata must name needs not now of on path pods replicas resource resources restart rollout since so \
+    spec status success template that the to update using via volumes was which will with";
 
 /// Any word after a kind is taken for a name only if the message `is_alone`, with no field that
 /// could hold one.
@@ -31,10 +31,11 @@ pub(super) fn find(headline: &str, is_alone: bool) -> Subject {
     }
 }
 
-/// The first name in quotes, for a message that names no kind.
+/// The first name in quotes or brackets, for a message that names no kind.
 pub(super) fn quoted_name(headline: &str) -> Option<Subject> {
-    let quoted = headline.split(['"', '\'']).nth(1)?;
-    Subject::of_name(quoted).filter(|_| quoted.len() < 40)
+    let quoted = headline.split(['"', '\'']).nth(1).filter(|it| it.len() < 40);
+    let bracketed = || headline.split(['[', ']']).nth(1).filter(|it| it.contains('/'));
+    Subject::of_name(quoted.or_else(bracketed)?)
 }
 
 struct Sentence<'a> {
@@ -53,7 +54,7 @@ impl Sentence<'_> {
     }
 
     fn follows_verb(&self, at: usize) -> bool {
-        at > 0 && self.is_verb(at - 1)
+        at > 0 && self.is_verb(at - 1) && !self.tokens[at - 1].ends_with('.')
     }
 
     fn namespace_after(&self, start: usize) -> Option<String> {
@@ -63,8 +64,11 @@ impl Sentence<'_> {
 
     fn mention(&self, at: usize) -> Option<Subject> {
         let (word, next) = (self.word(at), self.word(at + 1));
-        // `Deployment/shop/web`, or `widget.example.com/web configured`.
-        if let Some(reference) = Subject::of_reference(word) {
+        // `Deployment/shop/web`, `Deployment:shop:web`, or `widget.example.com/web configured`.
+        let with_colons = || Some(word).filter(|it| it.matches(':').count() == 2);
+        let reference = Subject::of_reference(word)
+            .or_else(|| Subject::of_reference(&with_colons()?.replace(':', "/")));
+        if let Some(reference) = reference {
             let is_outcome = word.contains('.')
                 && next.ends_with("ed")
                 && wording::of_text(next) != Action::Other;
@@ -75,11 +79,11 @@ impl Sentence<'_> {
         if next == "of" && matches!(self.word(at + 2), "type" | "Type" | "kind") {
             return Some(Subject::of_name(word)?.or(Subject::of_kind(self.word(at + 3))?));
         }
-        // `Updating the shop-web Deployment`.
-        if word.contains('-')
-            && kinds::builtin(next).is_some()
-            && at > 0
-            && (self.follows_verb(at) || self.word(at - 1) == "the")
+        // `Updating the shop-web Deployment`, or `Resource web (Deployment)`.
+        let before = at.checked_sub(1).map_or("", |at| self.word(at));
+        if kinds::builtin(next).is_some()
+            && (before.eq_ignore_ascii_case("resource")
+                || (word.contains('-') && (self.follows_verb(at) || before == "the")))
         {
             return Some(Subject::of_name(word)?.or(Subject::of_kind(next)?));
         }
