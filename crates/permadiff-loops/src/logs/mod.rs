@@ -262,6 +262,7 @@ impl Sink for LogReader {
 
     fn line(&mut self, line: &str) {
         let line = pasted::without_colours(line);
+        let line = pasted::with_plain_blanks(&line);
         let line = pasted::with_straight_quotes(&line);
         self.filter.note(&line);
         if self.solr.line(&line, &mut self.history) {

@@ -22,6 +22,11 @@ pub(super) fn without_colours(line: &str) -> Cow<'_, str> {
     std::iter::once(first).chain(pieces).collect::<String>().into()
 }
 
+/// Web pages and chat programs turn blanks into no-break spaces.
+pub(super) fn with_plain_blanks(line: &str) -> Cow<'_, str> {
+    if line.contains('\u{a0}') { line.replace('\u{a0}', " ").into() } else { line.into() }
+}
+
 /// Undoes curly quotes and HTML entities. A line that still has a straight quote has neither.
 pub(super) fn with_straight_quotes(line: &str) -> Cow<'_, str> {
     if line.contains('"') || !(line.contains(['“', '”']) || line.contains("&quot;")) {

@@ -89,6 +89,11 @@ fn prefixes_change_nothing() {
 }
 
 #[test]
+fn no_break_spaces_change_nothing() {
+    assert_all_right(|log| log.replace(' ', "\u{a0}"));
+}
+
+#[test]
 fn a_container_runtimes_files_are_read() {
     let stamp = "2026-05-28T20:26:40.123456789Z";
     assert_all_right(|log| each_line(log, |line| format!("{stamp} {line}")));
