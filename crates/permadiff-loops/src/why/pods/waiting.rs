@@ -29,7 +29,7 @@ pub(super) fn of(workload: &Workload<'_>) -> Option<Waiting> {
             "the strategy is OnDelete, so each restarts when it is deleted".to_owned()
         }
         Some(partition @ 1..) => format!("the partition holds back the pods below {partition}"),
-        _ => "the rollout has not reached them".to_owned(),
+        _ => "the rollout has not got that far".to_owned(),
     };
     (!pods.is_empty()).then_some(Waiting { pods, reason })
 }
