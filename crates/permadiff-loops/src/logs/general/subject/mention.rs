@@ -16,7 +16,10 @@ pub(super) fn find(headline: &str, is_alone: bool) -> Subject {
     let tokens = headline.split([' ', '\t', '(', ')']).filter(|it| !it.is_empty()).collect();
     let sentence = Sentence { tokens, is_alone };
     let places = 0..sentence.tokens.len();
-    let mentions: Vec<_> = places.filter_map(|at| Some((at, sentence.mention(at)?))).collect();
+    let mentions = places.filter_map(|at| Some((at, sentence.mention(at)?)));
+    // In `Updating the workload with new endpoints`, no Endpoints are written.
+    let with = sentence.tokens.iter().position(|it| *it == "with").unwrap_or(usize::MAX);
+    let mentions: Vec<_> = mentions.filter(|(at, it)| *at < with || it.name.is_some()).collect();
     let best =
         mentions.iter().min_by_key(|(at, it)| (it.name.is_none(), !sentence.follows_verb(*at)));
     let Some((at, best)) = best.cloned() else { return Subject::default() };
