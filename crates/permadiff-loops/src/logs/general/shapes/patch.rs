@@ -7,7 +7,7 @@ use super::{Claim, MAX_CLAIMS, leading_value, path, sides};
 
 const ORDER_DIRECTIVE: &str = "$setElementOrder/";
 /// The keys of the live side and of the desired one, in a map from paths to what differs.
-const SIDE_KEYS: [&[&str]; 2] = [&["--", "old"], &["++", "new"]];
+const SIDE_KEYS: [&str; 2] = ["--", "++"];
 
 /// The patch that starts at the text's first brace. A merge patch looks like any object, so it
 /// counts only if the text `is_diff`.
@@ -79,13 +79,8 @@ fn merge(at: &Path, fields: &Map<String, Value>, claims: &mut Vec<Claim>) {
             (_, Value::Object(sides)) if is_two_sided(sides) => {
                 let below = path(key).unwrap_or_else(|| Path::from_fields(&[key]));
                 let path = at.segments().iter().chain(below.segments()).cloned().collect();
-                let [live, desired] =
-                    SIDE_KEYS.map(|keys| keys.iter().find_map(|key| sides.get(*key)).cloned());
-                claims.push(Claim::between(
-                    path,
-                    live.unwrap_or_default(),
-                    desired.unwrap_or_default(),
-                ));
+                let [live, desired] = SIDE_KEYS.map(|key| value[key].clone());
+                claims.push(Claim::between(path, live, desired));
             }
             (_, Value::Object(inner)) if !inner.is_empty() => merge(&at.child(key), inner, claims),
             (_, Value::Array(items)) if is_strategic => {
@@ -110,8 +105,7 @@ fn merge(at: &Path, fields: &Map<String, Value>, claims: &mut Vec<Claim>) {
 }
 
 fn is_two_sided(fields: &Map<String, Value>) -> bool {
-    let is_side = |key: &String| SIDE_KEYS.iter().any(|keys| keys.contains(&key.as_str()));
-    !fields.is_empty() && fields.keys().all(is_side)
+    !fields.is_empty() && fields.keys().all(|key| SIDE_KEYS.contains(&key.as_str()))
 }
 
 fn merge_item(list: &Path, merge_key: Option<&str>, item: &Value, claims: &mut Vec<Claim>) {

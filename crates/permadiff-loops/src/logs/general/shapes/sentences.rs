@@ -68,8 +68,13 @@ fn first_that_matches(patterns: &[Regex], text: &str) -> Vec<Claim> {
 
 fn claim(found: &Captures<'_>) -> Option<Claim> {
     let path = path(&found["path"]).unwrap_or_else(|| Path::from_fields(&[&found["path"]]));
-    // A value may end its sentence.
-    let [old, new] = ["old", "new"].map(|side| value(found[side].trim_end_matches('.')));
+    // The last value may end its sentence, but the dot of a DNS name can be the whole difference.
+    let [old, new] = [("old", "new"), ("new", "old")].map(|(side, other)| {
+        let text = &found[side];
+        let bare =
+            text.strip_suffix('.').filter(|it| found[0].ends_with(text) && *it != &found[other]);
+        value(bare.unwrap_or(text))
+    });
     let claim = Claim::between(path, old, new);
     Some(claim.under(found.name("type").map_or("", |it| it.as_str())))
 }

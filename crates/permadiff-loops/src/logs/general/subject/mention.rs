@@ -14,12 +14,14 @@ const NOT_NAMES: &str = "a according after already and annotations are as at bec
 /// could hold one.
 pub(super) fn find(headline: &str, is_alone: bool) -> Subject {
     let tokens = headline.split([' ', '\t', '(', ')']).filter(|it| !it.is_empty()).collect();
-    let sentence = Sentence { tokens, is_alone };
+    let sentence = Sentence { text: headline, tokens, is_alone };
     let places = 0..sentence.tokens.len();
     let mentions = places.filter_map(|at| Some((at, sentence.mention(at)?)));
     // In `Updating the workload with new endpoints`, no Endpoints are written.
     let with = sentence.tokens.iter().position(|it| *it == "with").unwrap_or(usize::MAX);
-    let mentions: Vec<_> = mentions.filter(|(at, it)| *at < with || it.name.is_some()).collect();
+    let mentions: Vec<_> = mentions
+        .filter(|(at, it)| *at < with || it.name.is_some() || sentence.follows_verb(*at))
+        .collect();
     let best =
         mentions.iter().min_by_key(|(at, it)| (it.name.is_none(), !sentence.follows_verb(*at)));
     let Some((at, best)) = best.cloned() else { return Subject::default() };
@@ -42,6 +44,7 @@ pub(super) fn quoted_name(headline: &str) -> Option<Subject> {
 }
 
 struct Sentence<'a> {
+    text: &'a str,
     tokens: Vec<&'a str>,
     is_alone: bool,
 }
@@ -85,7 +88,8 @@ impl Sentence<'_> {
         // `Updating the shop-web Deployment`, or `Resource web (Deployment)`.
         let before = at.checked_sub(1).map_or("", |at| self.word(at));
         if kinds::builtin(next).is_some()
-            && (before.eq_ignore_ascii_case("resource")
+            && ((before.eq_ignore_ascii_case("resource")
+                && self.text.contains(&format!("{word} ({next})")))
                 || (word.contains('-') && (self.follows_verb(at) || before == "the")))
         {
             return Some(Subject::of_name(word)?.or(Subject::of_kind(next)?));
