@@ -28,6 +28,13 @@ pub(super) struct Limits {
     pub window: Duration,
 }
 
+impl Limits {
+    /// Whether a message has come often enough to outweigh a doubt about it.
+    fn is_long(self, rhythm: &Rhythm) -> bool {
+        rhythm.count >= self.times.saturating_mul(4)
+    }
+}
+
 /// The unbroken repetition of one difference or one message.
 #[derive(Clone)]
 struct Run<T> {
@@ -295,7 +302,7 @@ impl History {
             let is_burst = rhythm.period().is_some_and(|it| it < Duration::from_millis(200));
             let is_often_unchanged = self.unchanged - run.unchanged_before > rhythm.count;
             let is_doubtful = self.is_audited || is_burst || is_often_unchanged;
-            let is_long = rhythm.count >= limits.times.saturating_mul(4);
+            let is_long = limits.is_long(rhythm);
             let is_loop = rhythm.count >= limits.times.saturating_mul(1 + u32::from(is_doubtful))
                 && (rhythm.is_steady()
                     || (is_long
@@ -331,7 +338,7 @@ impl History {
         );
         finding.replaced = replaced;
         // Without a name, a few writes may each be another object's.
-        finding.suspect = id.name().is_empty() && rhythm.count < limits.times.saturating_mul(4);
+        finding.suspect = id.name().is_empty() && !limits.is_long(rhythm);
         finding
             .evidence
             .extend(messages.iter().map(|(message, _)| message.sentence.clone()).take(3));

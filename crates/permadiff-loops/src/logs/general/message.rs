@@ -6,6 +6,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::comparison::unordered_hash;
 use super::shapes;
+use super::subject::plain_key;
 use super::wording::{self, Action};
 use crate::finding::ObjectId;
 use crate::logs::record::Record;
@@ -61,7 +62,7 @@ impl Message {
         let settings = record
             .fields
             .iter()
-            .filter(|(key, value)| value.is_array() || wording::is_setting(key));
+            .filter(|(key, value)| value.is_array() || wording::is_setting(&plain_key(key)));
         let settings: Vec<_> = settings.map(|(_, value)| value).collect();
         let mut words = wording::telling_words(&quote);
         let order = xxh3_64(format!("{words:?}{settings:?}").as_bytes());

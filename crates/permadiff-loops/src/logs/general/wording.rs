@@ -158,9 +158,17 @@ pub(super) fn has_noun(headline: &str) -> bool {
 /// Whether the message announces a write that may yet be called off.
 pub(super) fn is_intention(headline: &str) -> bool {
     let verbs = words(headline);
-    !["updated", "patched", "requested", "configured", "created", "deleted", "reconciled"]
-        .iter()
-        .any(|verb| verbs.split(' ').any(|word| word == *verb))
+    ![
+        " updated ",
+        " patched ",
+        " requested ",
+        " configured ",
+        " created ",
+        " deleted ",
+        " reconciled ",
+    ]
+    .iter()
+    .any(|verb| verbs.contains(verb))
 }
 
 /// The plain words, with a blank on both sides of each. Names, paths and pairs are left out.
